@@ -1,0 +1,1 @@
+"""The harness: data, networks, training, evaluation, launching and reporting."""

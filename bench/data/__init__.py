@@ -1,0 +1,1 @@
+"""Data sets as NumPy arrays, with their splits and fingerprints."""

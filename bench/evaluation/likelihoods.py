@@ -1,0 +1,119 @@
+"""nll_variational and nll_ode, in nats per example."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from bench import devices
+from bench.data.dataset import subset
+from bench.evaluation.chunks import Arrays, Chunks
+from bench.evaluation.subject import ODE, VARIATIONAL, Subject
+from bench.files import digest
+from bench.records import Result
+from bench.training.validation import fit_proposal, mean_integral
+from methods.flow import FlowMethod
+from methods.likelihood import Solver, SolverFailure, weighted_flow_terms
+from methods.time_proposal import TimeProposal
+from methods.variational import bound_terms
+
+PILOT_DRAWS = 2048
+CHECKED_EXAMPLES = 16  # solved again at a tenth of the tolerance
+WORST_SOLVER_ERROR = 0.02  # nats per dimension
+
+
+def _standard_error(values: np.ndarray) -> float:
+    return float(values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def _pack(terms: dict[str, torch.Tensor], **extras: Any) -> Arrays:
+    packed = {f"term/{name}": term.double().cpu().numpy() for name, term in terms.items()}
+    return packed | {name: np.asarray(value) for name, value in extras.items()}
+
+
+def _summarise(subject: Subject, x: np.ndarray, chunks: Chunks, **details: Any) -> Result:
+    parts = list(chunks)
+    names = [name for name in parts[0] if name.startswith("term/")]
+    terms = {name.removeprefix("term/"): np.concatenate([part[name] for part in parts]) for name in names}
+    if subject.data.log_volume:
+        terms["jacobian"] += subject.data.log_volume
+    nll = np.sum(list(terms.values()), axis=0)
+    if not np.isfinite(nll).all():
+        raise FloatingPointError(f"the likelihood of {(~np.isfinite(nll)).sum()} examples is not finite")
+    result = Result(
+        value=nll.mean(),
+        stderr=_standard_error(nll),
+        n=len(nll),
+        nfe=round(np.mean([part["calls"] for part in parts])),
+        kind="bound" if subject.data.discrete else "density",
+        details={"terms": {name: float(term.mean()) for name, term in terms.items()}, **details},
+        per_example=nll.round(3).tolist(),
+    )
+    if subject.data.discrete:
+        independent = subject.method.domain.independent_nll(torch.from_numpy(x)).numpy()
+        result.baseline, result.baseline_stderr = float(independent.mean()), _standard_error(independent)
+    return result
+
+
+@torch.no_grad()
+def _choose_bound(subject: Subject, budget: int) -> tuple[str, TimeProposal]:
+    """The method's tightest bound and a proposal for its times, both from validation data."""
+    bounds, net = subject.method.bounds(), subject.network()
+    x = subject.batch(subset(subject.data.valid, min(subject.rows, max(1, budget // 32))))
+    name = next(iter(bounds))
+    if len(bounds) > 1:
+        uniform, values = TimeProposal().to(x.device), {}
+        for candidate, bound in bounds.items():
+            ends = bound.prior(x) + bound.decoder(net, x, subject.noise(len(x), VARIATIONAL, 2**31))
+            values[candidate] = float(ends.mean()) + mean_integral(bound.diffusion, net, x, uniform, budget, len(x))[0]
+        name = min(values, key=values.__getitem__)
+    return name, fit_proposal(bounds[name].diffusion, net, x, budget, len(x))
+
+
+def nll_variational(subject: Subject, examples: int | None, draws: int) -> Result:
+    x = subset(subject.data.test, examples)
+    choose = cache(lambda: _choose_bound(subject, min(PILOT_DRAWS, len(x) * draws)))
+    chunks = Chunks(subject.folder / f"nll_variational-{draws}", len(x), subject.rows)
+
+    def compute(index: int) -> Arrays:
+        (name, proposal), net, batch = choose(), subject.network(), subject.batch(x[chunks.span(index)])
+        noise = subject.noise(len(batch), VARIATIONAL, index)
+        terms = bound_terms(subject.method.bounds()[name], net, batch, noise, proposal, draws)
+        return _pack(terms, calls=net.calls, bound=name)
+
+    with devices.true_float32():
+        subject.workers.fill(chunks, "nll_variational", compute)
+    name = str(chunks.read(0)["bound"])
+    result = _summarise(subject, x, chunks, bound=name)
+    if subject.method.bounds()[name].loose:
+        result.kind = "loose bound"
+    return result
+
+
+def nll_ode(subject: Subject, ode_examples: int | None, ode_tolerance: float, importance_samples: int) -> Result:
+    method, x = subject.method, subset(subject.data.test, ode_examples)
+    assert isinstance(method, FlowMethod)
+    solver = Solver(ode_tolerance, subject.config.eval.ode_max_calls)
+    folder = subject.folder / f"nll_ode-{digest([ode_tolerance, importance_samples])}"
+    chunks = Chunks(folder, len(x), max(1, subject.rows // 2))  # the backward pass needs the memory
+
+    def solve(rows: np.ndarray, index: int, solver: Solver) -> Arrays:
+        net, noise = subject.network(), subject.noise(len(rows), ODE, index)
+        terms = weighted_flow_terms(method, net, subject.batch(rows), noise, solver, importance_samples)
+        return _pack(terms, calls=net.calls, nll=torch.stack(list(terms.values())).sum(0).cpu().numpy())
+
+    def solver_error(index: int) -> Arrays:
+        solvers = solver, replace(solver, tolerance=ode_tolerance / 10, max_calls=3 * solver.max_calls)
+        usual, finer = (solve(x[:CHECKED_EXAMPLES], 2**31, each)["nll"] for each in solvers)
+        return {"error": usual - finer}
+
+    with devices.true_float32():
+        subject.workers.fill(chunks, "nll_ode", lambda index: solve(x[chunks.span(index)], index, solver))
+        check = Chunks(folder / "check", min(len(x), CHECKED_EXAMPLES), CHECKED_EXAMPLES)
+        errors = subject.workers.fill(check, "nll_ode, solver error", solver_error).read(0)["error"]
+    if abs(errors.mean()) > WORST_SOLVER_ERROR * subject.data.summary().dimensions:
+        raise SolverFailure(f"the solver's error is about {errors.mean():.3g} nats. Lower eval.ode_tolerance")
+    details = {"solver_error": float(errors.mean()), "solver_error_stderr": _standard_error(errors)}
+    return _summarise(subject, x, chunks, **details)

@@ -1,0 +1,130 @@
+"""Sample metrics. Each is measured on the samples, and then on as many real examples to show its floor."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.stats import wasserstein_distance
+
+from bench.data.dataset import Dataset
+from bench.evaluation import distances
+from bench.evaluation.chunks import Chunks
+from bench.evaluation.example_sets import ExampleSet, Features, first_rows
+from bench.metrics import HISTOGRAM_METRICS, feature_network
+from bench.records import Result
+
+BINS = 100
+MOST_COMPARED = 10_000  # examples in the metrics whose cost is quadratic
+MOST_SORTED = 5_000_000  # values in W1 of continuous data
+COPY_RATIO = 1 / 3
+
+Score = Callable[[ExampleSet], Result]
+
+
+def _mean(values: np.ndarray) -> Result:
+    return Result(value=values.mean(), stderr=values.std(ddof=1) / np.sqrt(len(values)), n=len(values))
+
+
+def histogram(data: Dataset, examples: ExampleSet, offset: float = 0.0) -> np.ndarray:
+    """Shares of all values: by level, or in 100 left-closed bins. Values out of range are lost, not renormalised."""
+    counts, values = np.zeros(()), 0
+    for x in examples:
+        if data.discrete:
+            counts = counts + np.bincount(x.ravel(), minlength=data.classes)
+        else:
+            edges = (np.arange(BINS + 1 + (offset > 0)) - offset) / BINS
+            counts = counts + np.histogram(x.astype(np.float64), edges)[0]
+        values += x.size
+    return counts / values
+
+
+class Quality:
+    def __init__(self, features: Features) -> None:
+        self.features, self.data = features, features.data
+        self.test = features.shuffled("test", self.data.test)
+
+    def _frechet(self, network: str) -> Score:
+        distance = distances.Frechet(self.features.reference_moments(network))
+        return lambda x: Result(value=distance(distances.moments(self.features.of(x, network))), n=x.chunks.count)
+
+    def _compared(self, metric: str, network: str, count: int) -> Score:
+        count = min(count, MOST_COMPARED)
+        real = first_rows(self.features.of(self.features.reference, network), count)
+
+        def score(examples: ExampleSet) -> Result:
+            fake = first_rows(self.features.of(examples, network), count)
+            if metric == "kid":
+                value, stderr = distances.kernel_distance(fake, real)
+                return Result(value=value, stderr=stderr, n=len(fake))
+            return _mean(distances.covered(fake, real) if metric == "precision" else distances.covered(real, fake))
+
+        return score
+
+    def _copied(self, examples: ExampleSet) -> Result:
+        """The share that is three times closer to one training example than to any other (Yoon et al. 2023)."""
+        queries = first_rows(self.features.of(examples, "pixels"), MOST_COMPARED)
+        train = self.features.of(self.features.shuffled("train", self.data.train), "pixels")
+        first, second = distances.nearest(queries, train, 2).T
+        result = _mean(first <= COPY_RATIO * second + 1e-5)
+        result.details = {"median_nearest_distance": float(np.median(first))}
+        return result
+
+    def _extreme_mass(self, examples: ExampleSet) -> Result:
+        width = 0.0 if self.data.discrete else 1 / BINS
+        ends = (((v <= width) | (v >= 1 - width)).mean(1) for v in self.features.of(examples, "pixels"))
+        return _mean(np.concatenate(list(ends)))
+
+    def _w1(self, examples: ExampleSet, p: np.ndarray, q: np.ndarray) -> float:
+        if self.data.discrete:
+            return float(np.abs(np.cumsum(p - q)).sum() / (self.data.classes - 1))
+        rows = max(1, MOST_SORTED // self.data.test[0].size)
+        return wasserstein_distance(first_rows(examples, rows).ravel(), first_rows(self.test, rows).ravel())
+
+    def _histograms(self, metric: str) -> Score:
+        truth = cache(lambda offset: histogram(self.data, self.test, offset))
+
+        def score(examples: ExampleSet) -> Result:
+            p, q = histogram(self.data, examples), truth(0.0)
+            details: dict[str, Any] = {"histogram": p.round(6).tolist(), "real_histogram": q.round(6).tolist()}
+            if metric == "w1":
+                return Result(value=self._w1(examples, p, q), n=examples.chunks.count, details=details)
+            distance = distances.jensen_shannon if metric == "jsd" else distances.hellinger
+            if not self.data.discrete:  # an atom on a bin edge makes the plain value jump
+                details["offset_bins"] = distance(histogram(self.data, examples, 0.5), truth(0.5))
+            return Result(value=distance(p, q), n=examples.chunks.count, details=details)
+
+        return score
+
+    def _floor(self, metric: str, count: int) -> tuple[str, ExampleSet] | None:
+        """Real examples to score in place of the samples, apart from those that the metric compares with."""
+        data, features = self.data, self.features
+        if metric in ("copied", "extreme_mass"):  # shares, which do not depend on the count
+            return "test examples", self.test
+        name, source = ("train", data.train) if metric in HISTOGRAM_METRICS else ("test", data.test)
+        if len(source) >= count:
+            return f"{name} examples", features.shuffled(name, source, count)
+        if metric in ("precision", "recall", "kid"):  # repeated examples would be each other's neighbours
+            return None
+        rows = np.random.RandomState(0).randint(len(data.reference), size=count)
+        return "training examples drawn with replacement", features.real("resampled", data.reference, rows)
+
+    def measure(self, metric: str, settings: dict[str, Any], samples: Chunks) -> Result:
+        calls = int(samples.read(0)["calls"])
+        if metric.startswith("out_of_range"):
+            return _mean(np.concatenate([part[metric] for part in samples])).model_copy(update={"nfe": calls})
+        network, score = feature_network(metric, settings), self._copied if metric == "copied" else self._extreme_mass
+        if metric in HISTOGRAM_METRICS:
+            score = self._histograms(metric)
+        elif network and metric in ("kid", "precision", "recall"):
+            score = self._compared(metric, network, samples.count)
+        elif network:
+            score = self._frechet(network)
+        result = score(ExampleSet.generated(samples))
+        result.nfe = calls
+        if network:
+            result.details |= {"features": network, "reference_examples": len(self.data.reference)}
+        if floor := self._floor(metric, samples.count):
+            real = score(floor[1])
+            result.baseline, result.baseline_stderr, result.details["floor"] = real.value, real.stderr, floor[0]
+        return result

@@ -1,0 +1,1 @@
+"""Running a sweep, here or on SLURM."""

@@ -1,0 +1,32 @@
+"""A table, before it is given a format."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Cell(NamedTuple):
+    text: str
+    bold: bool = False
+
+
+@dataclass
+class Section:
+    """Rows that belong together, under an optional heading."""
+
+    heading: str = ""
+    rows: list[list[Cell]] = field(default_factory=list)
+
+
+@dataclass
+class Table:
+    name: str  # of its files
+    title: str
+    header: list[str]
+    sections: list[Section]
+    notes: list[str] = field(default_factory=list)
+
+
+def slug(text: str) -> str:
+    """A user's name as part of a file name."""
+    return re.sub(r"[^A-Za-z0-9_]+", "-", text).strip("-")[:60] or "data"

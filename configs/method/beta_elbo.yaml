@@ -1,0 +1,2 @@
+defaults: [beta, _self_]
+objective: elbo
