@@ -51,9 +51,11 @@ def _exclusive(run: Run, ranks: Ranks, stop: Stop) -> Iterator[None]:
         except Timeout:
             return False
 
-    while not ranks.any(acquired()):
+    while True:
         if ranks.any(stop.requested):
             raise Interrupted
+        if ranks.any(acquired()):
+            break
         if not announced:
             log.info("Waiting for another process that is working on %s", run.label)
             announced = True

@@ -12,7 +12,7 @@ from bench.metrics import THROUGHPUT
 from bench.records import DataSummary, Identity, Record, Result
 
 PROTOCOL = 1  # raise it when a change to the harness changes the weights or the meaning of a metric
-RUN_FILE, LOCK_FILE, LOG_FILE = "run.json", "lock", "log.txt"
+RUN_FILE, SWEEP_FILE, LOCK_FILE, LOG_FILE = "run.json", "sweep.json", "lock", "log.txt"
 
 
 class Measurement(BaseModel):
@@ -114,6 +114,8 @@ class Run(BaseModel):
             self.record(measurement, result)
 
     def record_unsupported(self) -> None:
+        if all(measurement.unsupported for measurement in self.measurements):
+            self.announce()  # no launcher will
         for measurement in self.measurements:
             if measurement.unsupported:
                 self.record(measurement, Result(status="unsupported", reason=measurement.unsupported))

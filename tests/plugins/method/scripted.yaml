@@ -1,0 +1,2 @@
+_target_: scripted.Scripted
+fault: null
