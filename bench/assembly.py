@@ -33,7 +33,8 @@ def target(section: str, options: dict[str, Any]) -> Any:
     except (ImportError, ValueError) as error:
         cause = error.__cause__ or error
         raise UserError(
-            f"Cannot import {options['_target_']}: {cause!r}. Put the module in the --config-dir, or install it."
+            f"Cannot import {options['_target_']}: {cause!r}. Put the module in the --config-dir, or install it. "
+            "It cannot be named `methods` or `bench`, which are this suite's."
         ) from error
 
 

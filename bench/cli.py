@@ -1,6 +1,7 @@
 """What the commands share: argument parsing, logging and the exit status."""
 
 import argparse
+import importlib.util
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -44,9 +45,18 @@ def simple_options(overrides: Sequence[str], **defaults: str) -> dict[str, str]:
     return defaults
 
 
+def _check_methods_package() -> None:
+    """Python looks in the working directory first, and `methods` is a common name."""
+    spec, ours = importlib.util.find_spec("methods"), Path(__file__).resolve().parent.parent / "methods"
+    if spec and Path(spec.origin or "").resolve().parent != ours:
+        other = spec.origin or next(iter(spec.submodule_search_locations or []))
+        raise UserError(f"{other} hides this suite's `methods` package. Rename it, or run from another folder.")
+
+
 def execute(main: Callable[[Sequence[str]], int]) -> NoReturn:
     start_logging()
     try:
+        _check_methods_package()
         sys.exit(main(sys.argv[1:]))
     except (UserError, OSError) as error:
         log.error("Error: %s", error)

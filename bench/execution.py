@@ -15,8 +15,9 @@ from filelock import FileLock, Timeout
 from bench import assembly, devices, provenance
 from bench.cli import log
 from bench.data import loading
+from bench.data.dataset import subset
 from bench.errors import UserError
-from bench.evaluation import likelihoods, sampling
+from bench.evaluation import likelihoods, pictures, sampling
 from bench.evaluation.chunks import Workers
 from bench.evaluation.example_sets import ExampleSet, Features, first_rows
 from bench.evaluation.quality import Quality
@@ -78,9 +79,11 @@ class Execution:
         assembly.import_from(run.config_dir)
         self.data = loading.load(self.config.dataset, self.cache)
         if self.data.fingerprint != run.data.fingerprint:
-            raise UserError(f"The data of {run.dataset} changed after the sweep was submitted. Submit it again.")
+            raise UserError(f"The data of {run.dataset} have changed since this run was started. Start it again.")
         if assembly.method_version(self.config.method) != run.identity.method_version:
-            raise UserError(f"The code of {self.config.method_name} changed after submission. Submit the sweep again.")
+            raise UserError(
+                f"The code of {self.config.method_name} has changed since this run was started. Start it again."
+            )
         self.method = assembly.build_method(self.config.method, assembly.fit_domain(self.data)).to(ranks.device)
 
     @cached_property
@@ -101,7 +104,9 @@ class Execution:
         content = hashlib.sha256(b"".join(weight.numpy().tobytes() for weight in weights.values())).hexdigest()
         workers = Workers(self.ranks, self.stop, self.run.folder if self.ranks.leader else None)
         folder = self.run.folder / f"evaluation-{content[:12]}"
-        return Subject(self.config, self.data, self.method, model.to(self.ranks.device).requires_grad_(False), workers, folder)
+        return Subject(
+            self.config, self.data, self.method, model.to(self.ranks.device).requires_grad_(False), workers, folder
+        )
 
     @cached_property
     def quality(self) -> Quality:
@@ -112,7 +117,8 @@ class Execution:
         if measurement.metric == THROUGHPUT:
             return Result(value=summary["images_per_s"], details={"curve": summary["curve"]})
         if measurement.metric in LIKELIHOODS:
-            return getattr(likelihoods, measurement.metric)(self.subject, **settings)
+            x = subset(self.data.test, settings.get("examples") or settings["ode_examples"])
+            return likelihoods.measure(self.subject, measurement.metric, x, settings)
         samples = sampling.samples(self.subject, measurement.sampler, settings["nfe"], settings["samples"])
         return self.quality.measure(measurement.metric, settings, samples)
 
@@ -143,10 +149,13 @@ class Execution:
 
     def save_grid(self, sampler: str, calls: int) -> None:
         scored = [m.settings for m in self.run.measurements if m.sampler == sampler and not m.unsupported]
-        count = next((s["samples"] for s in scored if s["nfe"] == calls), sampling.GRID_SAMPLES)
+        count = next((s["samples"] for s in scored if s["nfe"] == calls), pictures.GRID_SAMPLES)
         samples = ExampleSet.generated(sampling.samples(self.subject, sampler, calls, count))
         if self.ranks.leader:
-            sampling.save_grid(self.data, first_rows(samples, sampling.GRID_SAMPLES), self.run.grid_path(sampler, calls))
+            pictures.save_forward_process(self.subject, self.run.forward_path)
+            pictures.save_grid(
+                self.data, first_rows(samples, pictures.GRID_SAMPLES), self.run.grid_path(sampler, calls)
+            )
 
 
 def execute(run: Run, ranks: Ranks, stop: Stop, *, train_only: bool = False, download: bool = True) -> bool:

@@ -23,7 +23,7 @@ from methods.likelihood import WEIGHTED_UP_TO
 MOST_PIXEL_FEATURES = 4096
 
 
-def _likelihood_obstacle(metric: str, config: Config, data: Dataset, method: Method) -> str:
+def likelihood_obstacle(metric: str, config: Config, data: Dataset, method: Method) -> str:
     if metric == "nll_variational":
         if not data.discrete:
             return "a bound on a probability needs discrete data; nll_ode gives the density"
@@ -59,7 +59,7 @@ def _measurement(metric: str, config: Config, data: Dataset, method: Method | st
     if isinstance(method, str):
         measurement.unsupported = method
     elif metric in LIKELIHOODS:
-        measurement.unsupported = _likelihood_obstacle(metric, config, data, method)
+        measurement.unsupported = likelihood_obstacle(metric, config, data, method)
     elif METRICS[metric].uses_samples:
         measurement.unsupported = _sample_obstacle(measurement, data, method)
     return measurement
@@ -115,8 +115,17 @@ class Planner:
             train=config.train.model_dump(),
             seed=config.seed,
         )
-        run = Run(config=config, dataset=data.name, data=data.summary(), identity=identity, config_dir=config_dir)
-        run.measurements = [_measurement(name, config, data, method) for name in dict.fromkeys([THROUGHPUT, *config.metrics])]
+        run = Run(
+            config=config,
+            dataset=data.name,
+            space=assembly.target("method", config.method).space,
+            data=data.summary(config.dataset_name),
+            identity=identity,
+            config_dir=config_dir,
+        )
+        run.measurements = [
+            _measurement(name, config, data, method) for name in dict.fromkeys([THROUGHPUT, *config.metrics])
+        ]
         if config.metrics and isinstance(method, Method) and _sampler(config, method) in method.samplers():
             run.grids = [(_sampler(config, method), config.nfe)]
         return run
@@ -138,7 +147,9 @@ def plan(cells: Sequence[Cell]) -> list[Run]:
     for cell in cells:
         if samplers and cell.provisional.sampler not in {"default", *samplers}:
             raise unknown("sampler", cell.provisional.sampler, sorted(samplers))
-    needed = {(feature_network(m.metric, m.settings), run.config.cache()) for run in runs.values() for m in run.pending()}
+    needed = {
+        (feature_network(m.metric, m.settings), run.config.cache()) for run in runs.values() for m in run.pending()
+    }
     for network, cache in needed:
         if network is not None and network != "pixels":
             features.weights(network, cache)

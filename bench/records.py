@@ -36,6 +36,7 @@ class Result(BaseModel):
 
 
 class DataSummary(BaseModel):
+    source: str  # the config that loaded it: a built-in name, or "file"
     fingerprint: str
     domain: str
     classes: int
@@ -62,6 +63,7 @@ class Record(Result):
     run_id: str
     dataset: str
     method: str
+    space: str  # where the method diffuses
     seed: int
     budget: str
     net: str

@@ -34,7 +34,9 @@ def main(argv: Sequence[str]) -> int:
     arguments = parser.parse_intermixed_args(argv)
     cells = sweep.cells(arguments.overrides, arguments.config_dir)
     first = cells[0].provisional
-    if any((c.provisional.launcher, c.provisional.runtime.device) != (first.launcher, first.runtime.device) for c in cells):
+    if any(
+        (c.provisional.launcher, c.provisional.runtime.device) != (first.launcher, first.runtime.device) for c in cells
+    ):
         raise UserError("One command has one launcher and one device. Run a command for each.")
 
     # These import torch, which takes seconds that --help and a mistyped key should not wait for.
@@ -62,9 +64,9 @@ def main(argv: Sequence[str]) -> int:
         status = local.launch(runs)
 
     if status <= 1 and os.environ.get("RANK", "0") == "0":
-        from bench.reporting import comparison, formats
+        from bench.reporting import comparison, fairness, formats
 
-        formats.show(comparison.tables([record for run in runs for record in run.read_records()]))
+        formats.show(comparison.tables(fairness.groups(record for run in runs for record in run.read_records())))
         cli.log.info("python -m bench.report writes the tables and figures.")
     return status
 

@@ -31,6 +31,7 @@ class Run(BaseModel):
 
     config: Config
     dataset: str
+    space: str
     data: DataSummary
     identity: Identity
     measurements: list[Measurement] = []
@@ -68,6 +69,10 @@ class Run(BaseModel):
     def grid_path(self, sampler: str, calls: int) -> Path:
         return self.records_folder / f"samples-{sampler}-{calls}.png"
 
+    @property
+    def forward_path(self) -> Path:
+        return self.records_folder / "forward.png"
+
     def read_records(self) -> list[Record]:
         return records.read(map(self.record_path, self.measurements))[0]
 
@@ -96,6 +101,7 @@ class Run(BaseModel):
             run_id=self.id,
             dataset=self.dataset,
             method=self.config.method_name,
+            space=self.space,
             seed=self.config.seed,
             budget=self.config.budget,
             net=self.config.net_name,

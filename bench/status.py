@@ -1,6 +1,6 @@
 """Show each run: queued, running, done, unsupported, stopped or failed.
 
-  python -m bench.status [results_dir=results]
+python -m bench.status [results_dir=results]
 """
 
 import shutil
@@ -68,7 +68,10 @@ def main(argv: Sequence[str]) -> int:
         raise UserError(f"There are no runs in {options['results_dir']}. Start some, or set results_dir.")
     active = queue.active() if shutil.which("squeue") and any(map(queue.jobs_of, found)) else {}
     rows = [
-        [Cell(text) for text in (run.dataset, run.config.method_name, str(run.config.seed), run.id, *describe(run, active))]
+        [
+            Cell(text)
+            for text in (run.dataset, run.config.method_name, str(run.config.seed), run.id, *describe(run, active))
+        ]
         for run in sorted(found, key=lambda run: (run.dataset, run.config.method_name, run.config.seed))
     ]
     header = ["Data", "Method", "Seed", "Run", "State", "Detail"]

@@ -55,7 +55,9 @@ def main():
     parser.add_argument("--draws", type=int, default=2, help="times for each of them")
     parser.add_argument("--ode", type=int, default=4, help="images for the ODE")
     options = parser.parse_args()
-    images = np.load(options.images)["images"] if options.images else cifar10(sweep.cells([])[0].provisional.cache()).test
+    images = (
+        np.load(options.images)["images"] if options.images else cifar10(sweep.cells([])[0].provisional.cache()).test
+    )
     images = torch.from_numpy(subset(images, None)).flatten(1)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     # The decoder's level frequencies and the time proposal come from images that are not scored.
@@ -70,7 +72,9 @@ def main():
     bound = method.bounds()["continuous"]
     proposal = fit_proposal(bound.diffusion, net, others[:4].long().to(device), 128, BATCH)
     noises = [Noise.seeded(len(rows), index, device=device) for index, rows in enumerate(x.split(BATCH))]
-    terms = [bound_terms(bound, net, *pair, proposal, options.draws) for pair in zip(x.split(BATCH), noises, strict=True)]
+    terms = [
+        bound_terms(bound, net, *pair, proposal, options.draws) for pair in zip(x.split(BATCH), noises, strict=True)
+    ]
     show(f"nll_variational, {len(x)} images", terms)
     if options.ode:
         few, noise = x[: options.ode], Noise.seeded(options.ode, 0, device=device)

@@ -50,6 +50,7 @@ class Method(nn.Module, ABC):
 
     version: ClassVar[int] = 1  # raise it whenever the method's numbers change
     domains: ClassVar[frozenset[str]]
+    space: ClassVar[str] = "Other"  # the heading under which Table 2 lists it
     in_channels: int
     out_channels: int
 
@@ -73,6 +74,10 @@ class Method(nn.Module, ABC):
     def bounds(self) -> dict[str, Bound]:
         """Variational bounds on discrete data. Of several, the harness takes the best on validation data."""
         return {}
+
+    def noisy_view(self, x: Tensor, u: Tensor, noise: Noise) -> Tensor | None:
+        """Ordered data at the times u, as brightness (B, D) in [0, 1], for the figure of the forward process."""
+        return None
 
 
 def check_choice(name: str, value: str, choices: Collection[str]) -> None:

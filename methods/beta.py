@@ -41,6 +41,7 @@ class BetaDiffusion(FlowMethod):
     """
 
     domains = frozenset({"binary", "quantized", "interval"})
+    space = "Range-bounded"
     in_channels = 1
     chart = LogRatioToAlpha()
     mean: Tensor
@@ -116,6 +117,9 @@ class BetaDiffusion(FlowMethod):
     def diffuse(self, x: Tensor, time: Tensor, noise: Noise) -> Tensor:
         return self._marginal_draw(self.rescale(x), time, noise)
 
+    def noisy_view(self, x: Tensor, u: Tensor, noise: Noise) -> Tensor:
+        return self.diffuse(x, self.time_at(u), noise).sigmoid()[..., 0]
+
     def logit_moments(self, time: Tensor) -> tuple[Tensor, Tensor]:
         """The published mean and scale (B,) of logit z_t for x uniform on its range.
 
@@ -134,7 +138,9 @@ class BetaDiffusion(FlowMethod):
         if self.standardize:
             mean, scale = self.logit_moments(time)
             state = (state - per_example(mean, state)) / per_example(scale, state)
-        return state, time.expm1().log() / 8
+        minus_logit = time.expm1().log()
+        # Linear in t for both schedules: logit α diverges at the VP schedule's clean end, where little else changes.
+        return state, minus_logit / 8 if self.schedule == "sigmoid" else 3 * VPSchedule().inverse(minus_logit)
 
     def class_log_likelihood(self, state: Tensor, time: Tensor) -> Tensor:
         a = self._shape(self.levels, time)

@@ -24,6 +24,7 @@ class DirichletDiffusion(FlowMethod):
     """
 
     domains = DISCRETE
+    space = "Simplex"
 
     def __init__(
         self, domain: Domain, t_max: float | None = None, dilation: float = 1.0, dilate_below: float | None = None
@@ -48,6 +49,10 @@ class DirichletDiffusion(FlowMethod):
 
     def diffuse(self, x: Tensor, time: Tensor, noise: Noise) -> Tensor:
         return self._diffuse(x, time, noise, torch.float64)
+
+    def noisy_view(self, x: Tensor, u: Tensor, noise: Noise) -> Tensor:
+        point = log_simplex(self.diffuse(x, self.clean_time + (self.noisy_time - self.clean_time) * u, noise)).exp()
+        return point @ self.domain.unit(torch.arange(self.classes, device=x.device))
 
     def observe(self, state: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
         centred = log_simplex(state).exp() - 1 / self.classes

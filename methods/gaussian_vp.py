@@ -37,6 +37,7 @@ class GaussianVP(FlowMethod):
     """
 
     domains = frozenset({"binary", "categorical", "quantized", "interval", "simplex"})
+    space = "Gaussian"
     mean: Tensor
 
     def __init__(
@@ -74,6 +75,10 @@ class GaussianVP(FlowMethod):
     def time_at(self, t: float) -> float:
         return float(self.schedule.log_noise_ratio(scalar(t)))
 
+    def time_of(self, u: Tensor) -> Tensor:
+        """The time at which the schedule's t is the share u of its range."""
+        return self.schedule.log_noise_ratio(T_MIN + (self.t_max - T_MIN) * u)
+
     def observe(self, state: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
         signal, sigma = signal_and_noise(time, state)
         return state / (signal.square() * self.power + sigma.square()).sqrt(), (time - math.log(self.power)) / 8
@@ -102,6 +107,9 @@ class GaussianVP(FlowMethod):
     def diffuse(self, x: Tensor, time: Tensor, noise: Noise) -> Tensor:
         return self._add_noise(self.coordinates.encode(x), time, noise)
 
+    def noisy_view(self, x: Tensor, u: Tensor, noise: Noise) -> Tensor:
+        return self.coordinates.decode(self.diffuse(x, self.time_of(u), noise))
+
     def noise_error(self, net: Network, x: Tensor, time: Tensor, noise: Noise) -> Tensor:
         """‖ε̂ − ε‖² = SNR · ‖ẑ_0 − z_0‖², (B,)."""
         z_0 = self.coordinates.encode(x).float()
@@ -115,7 +123,7 @@ class GaussianVP(FlowMethod):
     def loss(self, net: Network, x: Tensor, u: Tensor, noise: Noise) -> Tensor:
         if self.weighting == "bound":
             return self.diffusion_term(net, x, u, noise)
-        return self.noise_error(net, x, self.schedule.log_noise_ratio(T_MIN + (self.t_max - T_MIN) * u), noise)
+        return self.noise_error(net, x, self.time_of(u), noise)
 
     def prior_term(self, x: Tensor) -> Tensor:
         """KL(q(z_1 | x) ‖ N(0, I))."""

@@ -19,6 +19,8 @@ class LogisticNormal(GaussianVP):
     The network `sees` the `logits` z_t or the `simplex` point x_t. Other options are those of `GaussianVP`.
     """
 
+    space = "Range-bounded"
+
     def __init__(
         self, domain: Domain, smoothing: float = 0.01, margin: float = 0.1, sees: str = "logits", **options: Any
     ) -> None:

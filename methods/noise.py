@@ -31,6 +31,13 @@ class Noise:
         """A single stream for `count` examples."""
         return cls([derive_seed(*key)], [count], torch.device(device))
 
+    def seed_torch(self) -> "Noise":
+        """Also fix torch's global generator, for whatever draws without this object, such as CUDA's dropout."""
+        torch.default_generator.manual_seed(self.seeds[0] ^ 1)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(self.seeds[0] ^ 1)
+        return self
+
     def draw(self, sample: Callable[[Tensor, torch.Generator], Tensor], parameter: Tensor) -> Tensor:
         """Apply `sample(rows of parameter, generator)` to each block."""
         blocks = parameter.detach().split(self.rows)

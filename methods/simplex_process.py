@@ -7,7 +7,7 @@ tensor that broadcasts against (..., 1).
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -77,7 +77,7 @@ class SimplexProcess:
     logits, where none can.
     """
 
-    schedule: VPSchedule = VPSchedule()
+    schedule: VPSchedule = field(default_factory=VPSchedule)
 
     def kernel(self, x_0: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
         """The mean e^(−Λ/2) z_0 and variance 1 − e^(−Λ) of the logits of x_t given x_0."""

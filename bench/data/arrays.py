@@ -12,6 +12,8 @@ from numpy.lib import format as npy
 from bench.data.raw import Raw, check_size
 from bench.errors import UserError, unknown
 
+SUFFIXES = (".npy", ".npz")
+
 
 def _shape(file: IO[bytes]) -> tuple[int, ...]:
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
@@ -50,7 +52,9 @@ def read(path: Path, key: str | None) -> Raw:
             with zipfile.ZipFile(path) as archive:
                 values = _read(archive.open(f"{_choose(archive, path.name, key)}.npy"), path.name)
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(f"Cannot read {path.name}: {error}. Save one numeric array with numpy.save or savez.") from error
+        raise UserError(
+            f"Cannot read {path.name}: {error}. Save one numeric array with numpy.save or savez."
+        ) from error
     if values.dtype.kind not in "biuf":
         raise UserError(f"{path.name} holds values of type {values.dtype}. Save them as numbers.")
     return Raw(path.name, values[:, None] if values.ndim == 1 else values)

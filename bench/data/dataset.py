@@ -21,6 +21,11 @@ class Units:
 
     low: list[float] = field(default_factory=lambda: [0.0])  # of interval data: one value, or one per position
     high: list[float] = field(default_factory=lambda: [1.0])
+    scale: float = 1.0  # the user's value for level 1, or for the whole of a composition
+    alphabets: tuple[tuple[str, ...], ...] = ()  # names of the classes: one list, or one per position
+    columns: tuple[str, ...] = ()
+    shape: tuple[int, ...] = ()  # of one of the user's examples
+    channels_first: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,10 @@ class Dataset:
         return math.prod(self.shape)
 
     @property
+    def user_shape(self) -> tuple[int, ...]:
+        return self.units.shape or (self.shape[:-1] if self.shape[-1] == 1 else self.shape)
+
+    @property
     def log_volume(self) -> float:
         """What a negative log density on [0, 1]^D gains in the user's units."""
         widths = np.subtract(self.units.high, self.units.low)
@@ -73,12 +82,17 @@ class Dataset:
             content.update(np.ascontiguousarray(split).data)
         return content.hexdigest()[:16]
 
-    def summary(self) -> DataSummary:
+    @property
+    def dimensions(self) -> int:
+        return self.positions * (self.classes - 1 if self.domain == "simplex" else 1)
+
+    def summary(self, source: str) -> DataSummary:
         return DataSummary(
+            source=source,
             fingerprint=self.fingerprint,
             domain=self.domain,
             classes=self.classes,
-            dimensions=self.positions * (self.classes - 1 if self.domain == "simplex" else 1),
+            dimensions=self.dimensions,
             sizes={"train": len(self.train), "valid": len(self.valid), "test": len(self.test)},
             notes=list(self.notes),
         )

@@ -1,4 +1,4 @@
-"""Inferring the domain of a user's numbers, and checking them against it."""
+"""Inferring the domain and the units of a user's data."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ MOST_CLASSES = 1024
 SUM_TOLERANCE = 0.015  # three parts rounded to whole percents
 
 
-def _whole(values: np.ndarray, tolerance: float = 0.0) -> bool:
+def whole(values: np.ndarray, tolerance: float = 0.0) -> bool:
     return values.dtype.kind != "f" or bool((np.abs(values - np.round(values)) <= tolerance).all())
 
 
@@ -25,7 +25,11 @@ def composition_total(values: np.ndarray) -> float | None:
 
 
 def _scaled_bytes(values: np.ndarray) -> bool:
-    return values.dtype.kind == "f" and values.max() <= 1 and not _whole(values) and _whole(values * 255.0, 1e-3)
+    return values.dtype.kind == "f" and values.max() <= 1 and not whole(values) and whole(values * 255.0, 1e-3)
+
+
+def _black_and_white(raw: Raw) -> bool:
+    return raw.values.max() == 255 and bool(((raw.values == 0) | (raw.values == 255)).all())
 
 
 def infer(raw: Raw, has_range: bool) -> str:
@@ -34,16 +38,21 @@ def infer(raw: Raw, has_range: bool) -> str:
     def ask(finding: str, choices: str) -> UserError:
         return UserError(f"{raw.source} {finding}, so its domain is ambiguous. Set dataset.domain to {choices}.")
 
+    if raw.textual:
+        return "categorical"
     if has_range:
         return "interval"
-    if _whole(values):
+    if whole(values):
         if values.min() >= 0 and values.max() <= 1:
             if composition_total(values):
                 raise ask("looks one-hot", "categorical (one class a row) or binary (separate bits)")
             return "binary"
+        if raw.layout == "image":
+            return "binary" if _black_and_white(raw) else "quantized"
         if values.ndim > 2 and values.min() >= 0 and 127 < values.max() <= 255:
             return "quantized"
-        raise ask("holds whole numbers", "quantized (ordered levels), categorical (unordered classes) or interval")
+        shares = "simplex (shares of a whole), " if composition_total(values) else ""
+        raise ask("holds whole numbers", f"{shares}quantized (ordered levels), categorical (classes) or interval")
     if composition_total(values):
         return "simplex"
     if _scaled_bytes(values):
@@ -52,55 +61,40 @@ def infer(raw: Raw, has_range: bool) -> str:
     return "interval"
 
 
-def class_count(raws: list[Raw], domain: str, classes: int | None) -> int:
-    if domain == "binary":
-        return 2
-    if classes is None:
-        classes = int(max(raw.values.max() for raw in raws)) + 1
-        if domain == "quantized" and raws[0].values.ndim > 2 and 128 < classes < 256:
-            classes = 256
+def scale(raw: Raw, domain: str) -> float:
+    """The user's value for level 1, or for the whole of a composition."""
+    if domain == "simplex":
+        return composition_total(raw.values) or 1.0
+    if domain == "binary" and _black_and_white(raw):
+        return 255.0
+    return 1 / 255 if domain == "quantized" and _scaled_bytes(raw.values) else 1.0
+
+
+def alphabets(raws: list[Raw]) -> tuple[tuple[str, ...], ...]:
+    """The names of the classes, in their commonest spelling: one list for sequences, or one for each column."""
+    values = np.concatenate([raw.values for raw in raws])
+    result = []
+    for column in values.reshape(1, -1) if raws[0].layout == "sequence" else values.T:
+        names, counts = np.unique(column, return_counts=True)
+        spellings = {str(name).casefold(): str(name) for name in names[np.argsort(counts, kind="stable")]}
+        result.append(tuple(spellings[name] for name in sorted(spellings)))
+    return tuple(result)
+
+
+def class_count(raws: list[Raw], domain: str, classes: int | None, units: Units) -> int:
+    if domain == "interval":
+        return 0
+    if units.alphabets:
+        classes = max(map(len, units.alphabets))
+    elif domain in ("binary", "simplex"):
+        classes = 2 if domain == "binary" else raws[0].values.shape[-1]
+    elif classes is None:
+        classes = round(max(float(raw.values.max()) for raw in raws) / units.scale) + 1
+        eight_bit = raws[0].layout == "image" or units.scale < 1 or (raws[0].values.ndim > 2 and 128 < classes < 256)
+        classes = 256 if domain == "quantized" and eight_bit else classes
     if not 2 <= classes <= MOST_CLASSES:
         raise UserError(
-            f"{raws[0].source} has {classes} classes or levels, and the limits are 2 and {MOST_CLASSES}. "
-            "Number them from 0, set dataset.classes, or use dataset.domain=interval."
+            f"{raws[0].source} has {classes} classes, levels or parts, and the limits are 2 and {MOST_CLASSES}. Number "
+            "them from 0, leave out identifiers with dataset.columns, or use dataset.domain=interval."
         )
     return classes
-
-
-def as_indices(raw: Raw, domain: str) -> Raw:
-    """Undo the two common encodings of discrete data: one-hot rows, and bytes divided by 255."""
-    values = raw.values
-    if domain == "categorical" and _whole(values) and values.max() == 1 and (values.sum(-1) == 1).all():
-        values = values.argmax(-1).reshape(len(values), *values.shape[1:-1] or (1,))
-    elif domain == "quantized" and _scaled_bytes(values):
-        values = np.round(values * 255.0)
-    return Raw(raw.source, values, raw.place)
-
-
-def levels(raw: Raw, classes: int) -> np.ndarray:
-    values = raw.values
-    if not _whole(values):
-        raw.refuse(values != np.round(values), "is not a whole number. Round it, or use dataset.domain=interval.")
-    outside = (values < 0) | (values > classes - 1)
-    raw.refuse(outside, f"is outside 0 to {classes - 1}. Correct it, or change dataset.domain or dataset.classes.")
-    return values.astype(np.uint8 if classes <= 256 else np.int16)
-
-
-def interval(raw: Raw, units: Units) -> np.ndarray:
-    values = raw.values.reshape(len(raw.values), -1)
-    # In the data's own precision, so that a float32 on a bound is not past it.
-    low, high = (np.array(bound, values.dtype if values.dtype.kind == "f" else float) for bound in (units.low, units.high))
-    outside = ((values < low) | (values > high)).reshape(raw.values.shape)
-    stated = f"[{units.low[0]:g}, {units.high[0]:g}]" if len(low) == 1 else "its column's range"
-    raw.refuse(outside, f"is outside {stated}. Correct it, or state the range with dataset.range=[low,high].")
-    scaled = (values.astype(np.float64) - units.low) / np.subtract(units.high, units.low)
-    return scaled.clip(0, 1).astype(np.float32).reshape(raw.values.shape)
-
-
-def simplex(raw: Raw) -> np.ndarray:
-    if not 2 <= raw.values.shape[-1] <= MOST_CLASSES:
-        raise UserError(f"{raw.source}: a composition needs 2 to {MOST_CLASSES} parts along the last axis.")
-    raw.refuse(raw.values < 0, "is negative. The parts of a composition are shares.")
-    sums, total = raw.values.sum(-1, dtype=np.float64), composition_total(raw.values) or 1.0
-    raw.refuse(np.abs(sums / total - 1) > SUM_TOLERANCE, f"does not sum to {total:g}. Correct or normalise it.")
-    return (raw.values / sums[..., None]).astype(np.float32)

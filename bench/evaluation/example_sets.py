@@ -57,7 +57,9 @@ class Features:
         return self.shuffled("reference", self.data.reference)
 
     def _pixels(self, x: np.ndarray) -> np.ndarray:
-        values = np.eye(self.data.classes, dtype=np.float32)[x] if self.data.domain == "categorical" else self.data.unit(x)
+        values = (
+            np.eye(self.data.classes, dtype=np.float32)[x] if self.data.domain == "categorical" else self.data.unit(x)
+        )
         return values.reshape(len(x), -1)
 
     def of(self, examples: ExampleSet, name: str) -> Iterator[np.ndarray]:

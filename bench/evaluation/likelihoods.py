@@ -13,7 +13,7 @@ from bench.evaluation.chunks import Arrays, Chunks
 from bench.evaluation.subject import ODE, VARIATIONAL, Subject
 from bench.files import digest
 from bench.records import Result
-from bench.training.validation import fit_proposal, mean_integral
+from bench.training.validation import fit_proposal, tightest
 from methods.flow import FlowMethod
 from methods.likelihood import Solver, SolverFailure, weighted_flow_terms
 from methods.time_proposal import TimeProposal
@@ -24,8 +24,8 @@ CHECKED_EXAMPLES = 16  # solved again at a tenth of the tolerance
 WORST_SOLVER_ERROR = 0.02  # nats per dimension
 
 
-def _standard_error(values: np.ndarray) -> float:
-    return float(values.std(ddof=1) / np.sqrt(len(values)))
+def _standard_error(values: np.ndarray) -> float | None:
+    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else None
 
 
 def _pack(terms: dict[str, torch.Tensor], **extras: Any) -> Arrays:
@@ -57,23 +57,15 @@ def _summarise(subject: Subject, x: np.ndarray, chunks: Chunks, **details: Any) 
     return result
 
 
-@torch.no_grad()
 def _choose_bound(subject: Subject, budget: int) -> tuple[str, TimeProposal]:
     """The method's tightest bound and a proposal for its times, both from validation data."""
     bounds, net = subject.method.bounds(), subject.network()
     x = subject.batch(subset(subject.data.valid, min(subject.rows, max(1, budget // 32))))
-    name = next(iter(bounds))
-    if len(bounds) > 1:
-        uniform, values = TimeProposal().to(x.device), {}
-        for candidate, bound in bounds.items():
-            ends = bound.prior(x) + bound.decoder(net, x, subject.noise(len(x), VARIATIONAL, 2**31))
-            values[candidate] = float(ends.mean()) + mean_integral(bound.diffusion, net, x, uniform, budget, len(x))[0]
-        name = min(values, key=values.__getitem__)
+    name = tightest(bounds, net, x, budget, len(x))
     return name, fit_proposal(bounds[name].diffusion, net, x, budget, len(x))
 
 
-def nll_variational(subject: Subject, examples: int | None, draws: int) -> Result:
-    x = subset(subject.data.test, examples)
+def nll_variational(subject: Subject, x: np.ndarray, draws: int) -> Result:
     choose = cache(lambda: _choose_bound(subject, min(PILOT_DRAWS, len(x) * draws)))
     chunks = Chunks(subject.folder / f"nll_variational-{draws}", len(x), subject.rows)
 
@@ -92,8 +84,8 @@ def nll_variational(subject: Subject, examples: int | None, draws: int) -> Resul
     return result
 
 
-def nll_ode(subject: Subject, ode_examples: int | None, ode_tolerance: float, importance_samples: int) -> Result:
-    method, x = subject.method, subset(subject.data.test, ode_examples)
+def nll_ode(subject: Subject, x: np.ndarray, ode_tolerance: float, importance_samples: int) -> Result:
+    method = subject.method
     assert isinstance(method, FlowMethod)
     solver = Solver(ode_tolerance, subject.config.eval.ode_max_calls)
     folder = subject.folder / f"nll_ode-{digest([ode_tolerance, importance_samples])}"
@@ -113,7 +105,13 @@ def nll_ode(subject: Subject, ode_examples: int | None, ode_tolerance: float, im
         subject.workers.fill(chunks, "nll_ode", lambda index: solve(x[chunks.span(index)], index, solver))
         check = Chunks(folder / "check", min(len(x), CHECKED_EXAMPLES), CHECKED_EXAMPLES)
         errors = subject.workers.fill(check, "nll_ode, solver error", solver_error).read(0)["error"]
-    if abs(errors.mean()) > WORST_SOLVER_ERROR * subject.data.summary().dimensions:
+    if abs(errors.mean()) > WORST_SOLVER_ERROR * subject.data.dimensions:
         raise SolverFailure(f"the solver's error is about {errors.mean():.3g} nats. Lower eval.ode_tolerance")
     details = {"solver_error": float(errors.mean()), "solver_error_stderr": _standard_error(errors)}
     return _summarise(subject, x, chunks, **details)
+
+
+def measure(subject: Subject, metric: str, x: np.ndarray, settings: dict[str, Any]) -> Result:
+    if metric == "nll_variational":
+        return nll_variational(subject, x, settings["draws"])
+    return nll_ode(subject, x, settings["ode_tolerance"], settings["importance_samples"])

@@ -86,9 +86,9 @@ class Quality:
 
         def score(examples: ExampleSet) -> Result:
             p, q = histogram(self.data, examples), truth(0.0)
-            details: dict[str, Any] = {"histogram": p.round(6).tolist(), "real_histogram": q.round(6).tolist()}
+            details = {}
             if metric == "w1":
-                return Result(value=self._w1(examples, p, q), n=examples.chunks.count, details=details)
+                return Result(value=self._w1(examples, p, q), n=examples.chunks.count)
             distance = distances.jensen_shannon if metric == "jsd" else distances.hellinger
             if not self.data.discrete:  # an atom on a bin edge makes the plain value jump
                 details["offset_bins"] = distance(histogram(self.data, examples, 0.5), truth(0.5))
@@ -122,6 +122,8 @@ class Quality:
             score = self._frechet(network)
         result = score(ExampleSet.generated(samples))
         result.nfe = calls
+        for name, examples in (("histogram", ExampleSet.generated(samples)), ("real_histogram", self.test)):
+            result.details[name] = histogram(self.data, examples).round(5).tolist()
         if network:
             result.details |= {"features": network, "reference_examples": len(self.data.reference)}
         if floor := self._floor(metric, samples.count):

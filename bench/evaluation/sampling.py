@@ -1,18 +1,11 @@
 """Drawing samples, once for all the metrics that use them."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
-from torchvision.transforms.functional import to_pil_image
-from torchvision.utils import make_grid
 
 from bench.data.dataset import Dataset
 from bench.evaluation.chunks import Arrays, Chunks
 from bench.evaluation.subject import SAMPLES, Subject
-from bench.files import atomic
-
-GRID_SAMPLES = 64
 
 
 def outside(data: Dataset, values: np.ndarray) -> np.ndarray:
@@ -47,18 +40,3 @@ def samples(subject: Subject, sampler: str, calls: int, count: int) -> Chunks:
         return draw(subject, sampler, calls, span.stop - span.start, index)
 
     return subject.workers.fill(chunks, f"sampling ({sampler}, {calls} calls)", compute)
-
-
-def save_grid(data: Dataset, x: np.ndarray, path: Path) -> None:
-    """Images in a square; other data as one strip for each sample, with brightness for value."""
-    pixels = torch.from_numpy(data.to_bytes(x))
-    if data.layout == "image":
-        images = pixels.permute(0, 3, 1, 2)
-        picture = make_grid(images if images.shape[1] == 3 else images[:, :1], nrow=8, padding=1, pad_value=96)
-    else:
-        picture = pixels.flatten(1)[None]
-    height, width = (max(1, 512 // side) for side in picture.shape[1:])
-    if data.layout == "image":
-        height = width = min(height, width)
-    with atomic(path) as temporary:
-        to_pil_image(picture.repeat_interleave(height, 1).repeat_interleave(width, 2)).save(temporary, "PNG")

@@ -46,6 +46,4 @@ class Subject:
         return as_batch(x, self.device)
 
     def noise(self, count: int, stream: int, chunk: int) -> Noise:
-        noise = Noise.seeded(count, self.config.seed, stream, chunk, device=self.device)
-        torch.manual_seed(noise.seeds[0] ^ 1)
-        return noise
+        return Noise.seeded(count, self.config.seed, stream, chunk, device=self.device).seed_torch()

@@ -54,7 +54,9 @@ def measure(run: Run, data: Dataset, group: ranks.Ranks) -> Costs:
     rows = min(config.train.batch_size, config.runtime.micro_batch or config.train.batch_size)
     if group.device.type == "cpu":
         rows = min(rows, max(1, CPU_WORK // (data.positions * parameters)))
-    trainer = Trainer(config.model_copy(update={"train": config.train.model_copy(update={"batch_size": rows})}), data, method, group)
+    trainer = Trainer(
+        config.model_copy(update={"train": config.train.model_copy(update={"batch_size": rows})}), data, method, group
+    )
 
     saved: dict[int, int] = {}
 
@@ -74,7 +76,9 @@ def measure(run: Run, data: Dataset, group: ranks.Ranks) -> Costs:
     sampler, noise = next(iter(method.samplers().values())), Noise.seeded(rows, 0, device=group.device)
     with torch.no_grad():
         forward = _seconds(lambda: sampler(net, 3, noise), group.device) / (net.calls / 3)
-    return Costs(gradient_seconds / rows, max(0.0, step_seconds - gradient_seconds), forward / rows, activations, parameters)
+    return Costs(
+        gradient_seconds / rows, max(0.0, step_seconds - gradient_seconds), forward / rows, activations, parameters
+    )
 
 
 def _estimate(run: Run, data: Dataset, costs: Costs) -> tuple[float, float, float, float]:

@@ -74,7 +74,9 @@ class Submission:
         )
         return executor
 
-    def _submit(self, stage: str, dependency: str | None, function: Callable[..., None], *columns: list[Any]) -> list[Any]:
+    def _submit(
+        self, stage: str, dependency: str | None, function: Callable[..., None], *columns: list[Any]
+    ) -> list[Any]:
         submitted = self._executor(stage, dependency).map_array(function, *columns)
         self.arrays.append(submitted[0].job_id.partition("_")[0])
         log.info("Submitted %s job %s, with %d to do", stage, self.arrays[-1], len(submitted))

@@ -14,7 +14,9 @@ EMPTY = Cell("")
 def number(value: float, spread: float | None = None) -> str:
     """Three significant digits, and at least two decimals below a thousand."""
     size = max(abs(value), spread or 0.0)
-    decimals = 0 if size >= 1000 and not spread else 2 if size == 0 else min(6, max(2, 2 - math.floor(math.log10(size))))
+    decimals = (
+        0 if size >= 1000 and not spread else 2 if size == 0 else min(6, max(2, 2 - math.floor(math.log10(size))))
+    )
     text = f"{value:.{decimals}f}"
     return text if spread is None else f"{text} ± {spread:.{decimals}f}"
 

@@ -1,14 +1,14 @@
 """The main table of each group: methods down, metrics across."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from bench.metrics import LIKELIHOODS, METRICS, THROUGHPUT
 from bench.records import Record
 from bench.reporting import cells
-from bench.reporting.fairness import Group, differences, grouped, groups
+from bench.reporting.fairness import Group, differences, grouped
 from bench.reporting.statistics import Summary, leader
 from bench.reporting.table import Cell, Section, Table
 
@@ -25,6 +25,7 @@ def column_key(record: Record) -> tuple[int, str]:
 @dataclass
 class Row:
     label: str
+    space: str
     sampler: str
     allowed_calls: int | None
     summaries: dict[tuple[int, str], Summary]
@@ -38,16 +39,23 @@ class Row:
 def rows(group: Group, metrics: Iterable[str]) -> list[Row]:
     """A row for each method and sampler. What needs no sampler goes in the method's first row."""
     result, wanted = [], set(metrics)
-    for label, records in group.methods().items():
+    for label, records in group.methods.items():
         by_sampler = grouped((r for r in records if r.metric in wanted), lambda r: (r.sampler, r.settings.get("nfe")))
         unsampled = by_sampler.pop(("", None), [])
         for index, key in enumerate(sorted(by_sampler) or [("", None)] * bool(unsampled)):
             own = by_sampler.get(key, []) + (unsampled if index == 0 else [])
-            result.append(Row(label, *key, {column: Summary(part) for column, part in grouped(own, column_key).items()}))
+            result.append(
+                Row(
+                    label,
+                    records[0].space,
+                    *key,
+                    {column: Summary(part) for column, part in grouped(own, column_key).items()},
+                )
+            )
     return result
 
 
-def _heading(record: Record, differs: str) -> str:
+def heading_of(record: Record, differs: str) -> str:
     label = "−log density" if record.metric == "nll_ode" and record.data.domain in ("interval", "simplex") else None
     label = label or METRICS[record.metric].label
     if "features" in record.settings:
@@ -55,12 +63,14 @@ def _heading(record: Record, differs: str) -> str:
     return f"{label} [{differs}]" if differs else label
 
 
-def _column(table_rows: Sequence[Row], key: tuple[int, str], sample: Record) -> list[Cell]:
+def column_cells(table_rows: Sequence[Row], key: tuple[int, str], sample: Record) -> list[Cell]:
     """The cells of one column. Samples are ranked only against those allowed as many network calls."""
     result = []
     by_calls = METRICS[sample.metric].uses_samples
     leaders = {
-        calls: leader([r.summaries[key] for r in table_rows if key in r.summaries and (not by_calls or r.allowed_calls == calls)])
+        calls: leader(
+            [r.summaries[key] for r in table_rows if key in r.summaries and (not by_calls or r.allowed_calls == calls)]
+        )
         for calls in {row.allowed_calls for row in table_rows}
     }
     for row in table_rows:
@@ -69,7 +79,12 @@ def _column(table_rows: Sequence[Row], key: tuple[int, str], sample: Record) -> 
     return result
 
 
-def table(group: Group, metrics: Iterable[str] = METRICS) -> Table:
+def reasons(group: Group, metrics: Collection[str]) -> list[str]:
+    own = ((label, [r for r in records if r.metric in metrics]) for label, records in group.methods.items())
+    return [note for label, records in own for note in cells.reasons(label, records)]
+
+
+def table(group: Group, metrics: Iterable[str]) -> Table:
     wanted = set(metrics)
     records = [record for record in group.records if record.metric in wanted]
     table_rows = rows(group, wanted)
@@ -95,31 +110,34 @@ def table(group: Group, metrics: Iterable[str] = METRICS) -> Table:
             sample = next((record for record in columns[key] if record.status == "ok"), columns[key][0])
             base = "" if sample.baseline is None else cells.number(sample.baseline, sample.baseline_stderr)
             base_row = "independent pixels" if metric in LIKELIHOODS else "real data"
-            add(_heading(sample, differs), _column(table_rows, key, sample), base_row, base)
+            add(heading_of(sample, differs), column_cells(table_rows, key, sample), base_row, base)
             if metric in LIKELIHOODS and sample.status == "ok":
                 summaries = [row.summaries.get(key) for row in table_rows]
                 bits = [
-                    Cell(cells.bound_sign(sample) + cells.bits_per_dimension(s.mean, sample)) if s and s.good else cells.EMPTY
+                    Cell(cells.bound_sign(sample) + cells.bits_per_dimension(s.mean, sample))
+                    if s and s.good
+                    else cells.EMPTY
                     for s in summaries
                 ]
                 add("bits/dim", bits, base_row, base and cells.bits_per_dimension(sample.baseline or 0.0, sample))
             if sample.n:
-                notes.append(f"{_heading(sample, differs)} n = {sample.n:,}")
+                notes.append(f"{heading_of(sample, differs)} n = {sample.n:,}")
 
     shown = [line for line in baselines.values() if any(cell.text for cell in line[1:])]
     notes = ["; ".join(notes) + "."] * bool(notes) + cells.legend(records)
-    for label, own in group.methods().items():
-        notes += cells.reasons(label, [record for record in own if record.metric in wanted])
+    notes += reasons(group, wanted)
     if group.differs:
         notes.append(f"Not comparable with the other results on this data set. Here {group.differs}.")
     if group.first.budget == "smoke":
         notes.append("A smoke run shows that the code runs. Its numbers mean nothing.")
-    return Table(group.name, group.description, header, [Section("", lines), *[Section("", shown)] * bool(shown)], notes)
+    return Table(
+        group.name, group.description, header, [Section("", lines), *[Section("", shown)] * bool(shown)], notes
+    )
 
 
-def tables(records: Iterable[Record]) -> list[Table]:
+def tables(groups: Iterable[Group]) -> list[Table]:
     result = []
-    for group in groups(records):
+    for group in groups:
         metrics = {record.metric for record in group.records}
         result.append(table(group, metrics - {THROUGHPUT} or metrics))
     return result

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 from bench.files import digest
@@ -27,11 +28,17 @@ def differences(options: Sequence[dict[str, Any]]) -> list[str]:
     return [", ".join(f"{key}={option[key]}" for key in differing if key in option) for option in options]
 
 
+def dataset_key(record: Record) -> str:
+    """A file name for the data set. A user's file is never taken for the built-in data set of the same name."""
+    source = record.data.source
+    return slug(source) if source == record.dataset else f"{slug(source)}-{slug(record.dataset)}"
+
+
 def conditions(record: Record) -> dict[str, Any]:
     """What rows must share to be ranked together, apart from the evaluation protocol of each column."""
     identity = record.identity
     return {
-        "dataset": record.dataset,
+        "dataset": dataset_key(record),
         "data": identity.data,
         "protocol": identity.protocol,
         "smoke": record.budget == "smoke",
@@ -57,14 +64,23 @@ class Group:
 
     @property
     def name(self) -> str:
-        return f"{slug(self.first.dataset)}-{slug(self.first.budget)}-{digest(conditions(self.first))[:6]}"
+        return f"{dataset_key(self.first)}-{slug(self.first.budget)}-{digest(conditions(self.first))[:6]}"
 
     @property
     def description(self) -> str:
+        return f"{self.first.dataset}: {self.recipe}"
+
+    @property
+    def recipe(self) -> str:
         record, train = self.first, self.first.identity.train
         parts = [f"budget {record.budget}", f"net {record.net}", f"{train['images']:,} images", train["optimizer"]]
-        return f"{record.dataset}: {', '.join(parts)}"
+        return ", ".join(parts)
 
+    @property
+    def heading(self) -> str:
+        return f"{self.recipe} ({self.differs})" if self.differs else self.recipe
+
+    @cached_property
     def methods(self) -> dict[str, list[Record]]:
         """Records by method. Where one name has several versions or options, the label says which."""
         result = {}
@@ -78,7 +94,7 @@ class Group:
 
 def groups(records: Iterable[Record]) -> list[Group]:
     result = []
-    for _, on_data in sorted(grouped(records, lambda record: record.dataset).items()):
+    for _, on_data in sorted(grouped(records, dataset_key).items()):
         by_conditions = grouped(on_data, lambda record: json.dumps(conditions(record), sort_keys=True))
         parts = [part for _, part in sorted(by_conditions.items())]
         result += map(Group, parts, differences([conditions(part[0]) for part in parts]))

@@ -85,6 +85,9 @@ def leader(summaries: Sequence[Summary]) -> Summary | None:
     for other in ranked:
         if other is not best:
             gap, error, freedom = difference(other, best)
-            if error is None or abs(gap) <= stdtrit(freedom, CONFIDENCE) * error + best.solver_error + other.solver_error:
+            if (
+                error is None
+                or abs(gap) <= stdtrit(freedom, CONFIDENCE) * error + best.solver_error + other.solver_error
+            ):
                 return None
     return best if best.complete else None

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from bench.files import digest
+
 
 class Cell(NamedTuple):
     text: str
@@ -25,8 +27,10 @@ class Table:
     header: list[str]
     sections: list[Section]
     notes: list[str] = field(default_factory=list)
+    measured: bool = True  # false if it holds quoted figures only
 
 
 def slug(text: str) -> str:
     """A user's name as part of a file name."""
-    return re.sub(r"[^A-Za-z0-9_]+", "-", text).strip("-")[:60] or "data"
+    safe = re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")[:60]
+    return safe if safe == text else f"{safe}-{digest(text)[:6]}".lstrip("-")

@@ -56,5 +56,7 @@ class Batches:
         for group in self.groups:
             span = slice(self.edges[group[0]], self.edges[group[-1] + 1])
             noise = Noise(seeds[group].tolist(), np.diff(self.edges)[group].tolist(), self.device)
-            own_rows, own_times = (torch.from_numpy(a[span]).to(self.device, non_blocking=True) for a in (rows, uniform))
+            own_rows, own_times = (
+                torch.from_numpy(a[span]).to(self.device, non_blocking=True) for a in (rows, uniform)
+            )
             yield MicroBatch(own_rows, own_times, noise, group is self.groups[-1])

@@ -36,7 +36,7 @@ class History:
     seconds: float = 0.0
     steady_seconds: float = 0.0
     steady_images: int = 0
-    curve: list[dict[str, float]] = field(default_factory=list)  # images, seconds and validation loss
+    curve: list[dict[str, float]] = field(default_factory=list)  # images, seconds, validation loss and bound
     best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
     code: list[str] = field(default_factory=list)  # more than one if the code changed on the way
 
@@ -81,13 +81,15 @@ class Training:
     def _require_finite(self, value: float, what: str) -> None:
         if not math.isfinite(value):
             raise Diverged(
-                f"non-finite {what} by step {self.trainer.steps_done}. Lower train.lr and train.muon_lr, or check the method"
+                f"non-finite {what} by step {self.trainer.steps_done}. Lower train.lr and train.muon_lr"
             )
 
     def _validate(self) -> float:
-        loss = self.validation(self.averaged_net)
+        loss = self.validation.loss(self.averaged_net)
         self._require_finite(loss, "validation loss")
         point = {"images": self.trainer.images_seen, "seconds": round(self.history.seconds, 2), "loss": loss}
+        if (nll := self.validation.nll(self.averaged_net)) is not None and math.isfinite(nll):
+            point["nll"] = round(nll, 3)
         self.history.curve.append(point)
         if self.history.best is point:
             weights = self.trainer.average.state_dict()

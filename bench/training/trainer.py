@@ -44,7 +44,7 @@ class Trainer:
 
     def losses(self, batch: MicroBatch) -> tuple[Tensor, Tensor]:
         """The summed, importance-weighted loss of a micro-batch, and its tally for the time proposal."""
-        torch.manual_seed(batch.noise.seeds[0] ^ 1)  # for whatever draws without `noise`, such as CUDA's dropout
+        batch.noise.seed_torch()
         x, labels = as_batch(self.examples[batch.rows], self.ranks.device), None
         if self.train.augment:
             labels = augment.draw_labels(self.train.augment, batch.noise)

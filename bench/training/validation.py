@@ -1,11 +1,11 @@
-"""The score by which a checkpoint is chosen."""
+"""Scores on validation data, by which checkpoints and settings are chosen."""
 
 import torch
 from torch import Tensor
 
 from bench.assembly import as_batch
 from bench.data.dataset import Dataset, subset
-from methods.base import Method, Network
+from methods.base import Bound, Method, Network
 from methods.noise import Noise
 from methods.time_proposal import BINS, TimeProposal
 from methods.variational import Integrand, integrate
@@ -18,15 +18,17 @@ def batch_size(data: Dataset, requested: int | None) -> int:
     return requested or min(4096, max(16, 2**15 // data.positions))
 
 
+def _noise(x: Tensor, index: int) -> Noise:
+    return Noise.seeded(len(x), _SEED, index, device=x.device).seed_torch()
+
+
 def mean_integral(
     integrand: Integrand, net: Network, x: Tensor, proposal: TimeProposal, draws: int, rows: int
 ) -> tuple[float, Tensor]:
     """The mean over x of ∫ integrand du, from about `draws` draws in all, and their tally. Its noise is fixed."""
     strata, total, tally = -(-draws // len(x)), 0.0, torch.zeros_like(proposal.moments)
     for index, part in enumerate(x.split(rows)):
-        noise = Noise.seeded(len(part), _SEED, index, device=x.device)
-        torch.manual_seed(noise.seeds[0] ^ 1)
-        estimates, counted = integrate(integrand, net, part, noise, proposal, strata)
+        estimates, counted = integrate(integrand, net, part, _noise(part, index), proposal, strata)
         total, tally = total + float(estimates.sum()), tally + counted
     return total / len(x), tally
 
@@ -38,8 +40,22 @@ def fit_proposal(integrand: Integrand, net: Network, x: Tensor, draws: int, rows
     return proposal
 
 
+@torch.no_grad()
+def mean_bound(bound: Bound, net: Network, x: Tensor, proposal: TimeProposal, draws: int, rows: int) -> float:
+    ends = 0.0
+    for index, part in enumerate(x.split(rows)):
+        ends += float((bound.prior(part) + bound.decoder(net, part, _noise(part, index))).sum())
+    return ends / len(x) + mean_integral(bound.diffusion, net, x, proposal, draws, rows)[0]
+
+
+def tightest(bounds: dict[str, Bound], net: Network, x: Tensor, draws: int, rows: int) -> str:
+    if len(bounds) == 1:
+        return next(iter(bounds))
+    return min(bounds, key=lambda name: mean_bound(bounds[name], net, x, TimeProposal().to(x.device), draws, rows))
+
+
 class Validation:
-    """The method's own loss on validation data, with the same times and noise for every checkpoint."""
+    """Every checkpoint is scored with the same examples, times and noise."""
 
     def __init__(self, method: Method, data: Dataset, draws: int, rows: int, device: torch.device) -> None:
         self.method, self.draws, self.rows = method, draws, rows
@@ -49,6 +65,17 @@ class Validation:
             return x.new_zeros(*x.shape[:2], method.out_channels)
 
         self.proposal = fit_proposal(method.loss, untrained, self.x, draws, rows)
+        self.bound: tuple[Bound, TimeProposal] | None = None
+        if data.discrete and (bounds := method.bounds()):
+            bound = bounds[tightest(bounds, untrained, self.x[:16], 512, rows)]
+            self.bound = bound, fit_proposal(bound.diffusion, untrained, self.x, draws, rows)
 
-    def __call__(self, net: Network) -> float:
+    def loss(self, net: Network) -> float:
+        """The method's own objective, which chooses the checkpoint."""
         return mean_integral(self.method.loss, net, self.x, self.proposal, self.draws, self.rows)[0]
+
+    def nll(self, net: Network) -> float | None:
+        """The variational bound, for the learning curve."""
+        return (
+            None if self.bound is None else mean_bound(self.bound[0], net, self.x, self.bound[1], self.draws, self.rows)
+        )

@@ -56,7 +56,9 @@ def test_a_failed_download_names_the_remedy_and_never_counts_as_present(mirror, 
     asset = Asset("https://example.invalid/data.bin", "set", f"md5:{md5(content)}")
     mirror.files["data.bin"] = {"missing": b"", "cut": content, "wrong": content[1:]}[fault]
     mirror.cut = {"data.bin"} if fault == "cut" else set()
-    with pytest.raises(UserError, match=rf"Download {mirror.cache.mirror}/data.bin by hand and put it at .*set/data.bin"):
+    with pytest.raises(
+        UserError, match=rf"Download {mirror.cache.mirror}/data.bin by hand and put it at .*set/data.bin"
+    ):
         fetch(asset, mirror.cache)
     assert [path.name for path in Path("cache/set").iterdir()] in ([], [".lock"])
     mirror.files["data.bin"], mirror.cut = content, set()
@@ -65,7 +67,7 @@ def test_a_failed_download_names_the_remedy_and_never_counts_as_present(mirror, 
 
 
 def test_jobs_never_download(mirror):
-    with pytest.raises(UserError, match="bench.prepare"):
+    with pytest.raises(UserError, match=r"bench\.prepare"):
         builtin.binarized_mnist(mirror.cache.model_copy(update={"download": False}))
     assert not mirror.requests
 

@@ -39,7 +39,11 @@ def test_parameter_counts():
 
 def test_methods_differ_only_in_the_first_and_last_layer():
     narrow, wide = (dict(preset("small", channels).named_parameters()) for channels in (1, 17))
-    assert {name for name in narrow if narrow[name].shape != wide[name].shape} == {"first.weight", "last.weight", "last.bias"}
+    assert {name for name in narrow if narrow[name].shape != wide[name].shape} == {
+        "first.weight",
+        "last.weight",
+        "last.bias",
+    }
 
 
 @given(st.lists(st.integers(1, 11), min_size=1, max_size=2).map(tuple), st.sampled_from(["ddpmpp", "ddpm", "mlp"]))

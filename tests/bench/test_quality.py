@@ -159,7 +159,9 @@ def test_the_clean_mode_resizes_with_clean_fids_resizer(stand_in):
     image = np.random.RandomState(0).randint(256, size=(1, 6, 6, 1)).astype(np.uint8)
     resized = cleanfid.build_resizer("clean")(image[0].repeat(3, -1))
     expected = Layers()((torch.tensor(resized).permute(2, 0, 1)[None] - 128) / 128)
-    np.testing.assert_allclose(features.extractor("inception-clean", Cache(folder=Path("cache")), CPU)(image), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        features.extractor("inception-clean", Cache(folder=Path("cache")), CPU)(image), expected, atol=1e-5
+    )
 
 
 def test_the_pytorch_mode_gives_clean_fids_own_features(monkeypatch):
@@ -180,7 +182,9 @@ def test_the_pytorch_mode_gives_clean_fids_own_features(monkeypatch):
     ours = features.extractor("inception-legacy_pytorch", Cache(folder=Path.cwd() / "cache"), CPU)(image)
     with warnings.catch_warnings(action="ignore"):
         resized = torch.tensor(cleanfid.build_resizer("legacy_pytorch")(image[0])).permute(2, 0, 1)[None]
-        theirs = cleanfid.get_batch_features(resized, cleanfid.build_feature_extractor("legacy_pytorch", CPU, False), CPU)
+        theirs = cleanfid.get_batch_features(
+            resized, cleanfid.build_feature_extractor("legacy_pytorch", CPU, False), CPU
+        )
     assert ours.std() > 0
     np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3 * theirs.std())
 

@@ -37,11 +37,21 @@ def test_five_methods_from_one_command_to_a_table(capsys, monkeypatch):
     assert run.main([*QUICK, FIVE]) == 0
     assert scores() == before
     assert run.main([*QUICK, "metrics=[w1,out_of_range_state]", "sampler=heun,ancestral", "nfe=4,9"]) == 0
-    assert {(r.sampler, r.nfe) for r in found(metric="w1")} == {("heun", 3), ("heun", 9), ("ancestral", 4), ("ancestral", 9)}
+    assert {(r.sampler, r.nfe) for r in found(metric="w1")} == {
+        ("heun", 3),
+        ("heun", 9),
+        ("ancestral", 4),
+        ("ancestral", 9),
+    }
 
 
 def test_training_learns_what_independent_pixels_cannot(bits):
-    assert run.main([*bits, FIVE, "net=mlp", "net.width=32", "train.images=6400", "eval.ode_examples=40", "metrics=[nll_ode]"]) == 0
+    assert (
+        run.main(
+            [*bits, FIVE, "net=mlp", "net.width=32", "train.images=6400", "eval.ode_examples=40", "metrics=[nll_ode]"]
+        )
+        == 0
+    )
     for record in found(metric="nll_ode"):
         assert record.value < record.baseline - 2  # the truth is 3.6 nats below
 
@@ -102,7 +112,12 @@ def test_a_failed_solve_is_reported_and_the_other_metrics_stand(bits):
 def test_test_data_play_no_part_in_training(bits):
     for name in ("zeros", "ones"):
         np.save(f"{name}.npy", getattr(np, name)((9, 4, 4), bool))
-        assert run.main([*bits, f"dataset.test_path={name}.npy", "dataset.repeats=keep", "metrics=[]", f"results_dir={name}"]) == 0
+        assert (
+            run.main(
+                [*bits, f"dataset.test_path={name}.npy", "dataset.repeats=keep", "metrics=[]", f"results_dir={name}"]
+            )
+            == 0
+        )
     assert weights("zeros").equal(weights("ones"))
     assert [record.metric for record in found("ones")] == ["train_images_per_s"]
 

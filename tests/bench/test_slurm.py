@@ -123,8 +123,14 @@ def test_a_job_of_two_tasks_then_a_new_metric_without_training(command):
     assert (weights() - weights("calm")).norm() < 1e-3 * weights("calm").norm()
     assert Path("set-up-ran").exists() and Path("results/tables/results.csv").exists()
 
-    assert run.main([*command, "train.images=320", "launcher=slurm", "metrics=[w1]", "launcher.sbatch.begin=now+1hour"]) == 0
-    assert queue.command("squeue", "-h", "-o", "%j").split() in (["bench-evaluate", "bench-report"], ["bench-report", "bench-evaluate"])
+    assert (
+        run.main([*command, "train.images=320", "launcher=slurm", "metrics=[w1]", "launcher.sbatch.begin=now+1hour"])
+        == 0
+    )
+    assert queue.command("squeue", "-h", "-o", "%j").split() in (
+        ["bench-evaluate", "bench-report"],
+        ["bench-report", "bench-evaluate"],
+    )
 
 
 def test_a_cancelled_job_stays_cancelled_and_the_report_says_so(command, slow):

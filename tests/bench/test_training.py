@@ -27,10 +27,14 @@ def train_config(*arguments):
 @given(st.integers(4, 70), st.integers(1, 4), st.sampled_from([None, 5, 16]), st.integers(0, 50))
 def test_ranks_and_micro_batches_split_the_same_global_batch(batch_size, size, micro_batch, step):
     def contents(parts):
-        return [torch.cat(c) for c in zip(*((p.rows, p.uniform, p.noise.uniform(p.uniform)) for p in parts), strict=True)]
+        return [
+            torch.cat(c) for c in zip(*((p.rows, p.uniform, p.noise.uniform(p.uniform)) for p in parts), strict=True)
+        ]
 
     whole = list(Batches(50, batch_size, None, 3, Ranks(CPU)).at(step))
-    parts = [p for rank in range(size) for p in Batches(50, batch_size, micro_batch, 3, Ranks(CPU, rank, size)).at(step)]
+    parts = [
+        p for rank in range(size) for p in Batches(50, batch_size, micro_batch, 3, Ranks(CPU, rank, size)).at(step)
+    ]
     assert all(a.equal(b) for a, b in zip(contents(whole), contents(parts), strict=True))
     assert max(len(part.rows) for part in parts) <= (micro_batch or batch_size)
     assert sum(part.last for part in parts) == size
@@ -84,7 +88,7 @@ def test_the_checkpoint_with_the_best_validation_loss_is_the_one_evaluated(bits,
         seen.append(torch.cat([weight.flatten() for weight in net.model.state_dict().values()]))
         return next(losses)
 
-    monkeypatch.setattr(Validation, "__call__", scripted)
+    monkeypatch.setattr(Validation, "loss", scripted)
     assert run.main([*bits, "metrics=[]", "train.validations=3"]) == 0
     assert weights().equal(seen[1]) and not weights().equal(seen[2])
     assert found()[0].provenance["training"]["chosen_at_images"] == 7 * 32

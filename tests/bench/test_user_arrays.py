@@ -102,7 +102,7 @@ def test_rows_that_repeat_by_chance_are_split_as_draws():
 
 
 def test_a_test_file_that_repeats_the_training_file_is_refused():
-    with pytest.raises(UserError, match="10 of the 10 examples in test.npy are also training examples"):
+    with pytest.raises(UserError, match=r"10 of the 10 examples in test\.npy are also training examples"):
         load(BYTES, BYTES[:10])
     assert len(load(BYTES[10:], BYTES[:10]).test) == 10
 

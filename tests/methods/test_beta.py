@@ -32,7 +32,8 @@ def test_input_standardisation_matches_the_published_code(t, mean, scale):
 
 
 @pytest.mark.parametrize(
-    ("logit", "a", "tau"), [(-1.5, 1800, 0.0006740538), (-7, 8, 0.11962339), (-40, 0.02, 1512.2461), (-9, 0.02, 26.591122)]
+    ("logit", "a", "tau"),
+    [(-1.5, 1800, 0.0006740538), (-7, 8, 0.11962339), (-40, 0.02, 1512.2461), (-9, 0.02, 26.591122)],
 )
 def test_transport_vectors(logit, a, tau):
     assert float(logit_beta.transport(scalar(logit), scalar(a), 1e4)) == pytest.approx(tau, rel=1e-7)
@@ -73,7 +74,9 @@ def test_the_loss_is_accurate_for_a_small_error_of_a_float32_network(objective, 
     pair = [0.6 + 0.39 * float(output.double().sigmoid()), 0.6 + 0.39 * 0.5][:: 1 if objective == "klub" else -1]
     conditional = [Beta(scalar(1e4 * (alpha_s - alpha_t) * x), scalar(1e4 * (1 - alpha_s * x))) for x in pair]
     marginal = [Beta(scalar(1e4 * alpha_t * x), scalar(1e4 * (1 - alpha_t * x))) for x in pair]
-    assert float(loss) == pytest.approx(float(0.99 * kl_divergence(*conditional) + 0.01 * kl_divergence(*marginal)), rel=1e-4)
+    assert float(loss) == pytest.approx(
+        float(0.99 * kl_divergence(*conditional) + 0.01 * kl_divergence(*marginal)), rel=1e-4
+    )
 
 
 def test_only_klub_is_least_at_the_posterior_mean():

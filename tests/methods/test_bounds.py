@@ -106,7 +106,7 @@ def test_the_direct_prediction_is_tight_on_256_levels_of_gaussian_data():
 
 
 def test_hutchinsons_estimate_has_the_exact_trace_as_its_mean():
-    problem, method, net = exact("gaussian_vp", "five_classes")
+    _, method, net = exact("gaussian_vp", "five_classes")
     state = 0.8 * torch.eye(5).double()[None, [1, 1]] + 0.05
     _, trace = push_to_prior(method, net, state, Noise.seeded(1, 0), EXACT)
     _, estimates = push_to_prior(method, net, state.expand(1000, -1, -1), Noise.seeded(1000, 0), Solver(1e-5))

@@ -23,9 +23,15 @@ def test_recovery(family, problem, sampler):
         return net(*arguments)
 
     values = method.samplers()[sampler](counted, allowed, Noise.seeded(COUNT, 0)).values
-    x = (values * (problem.classes - 1)).round().clamp(0, problem.classes - 1).long() if problem.domain.ordered else values
+    x = (
+        (values * (problem.classes - 1)).round().clamp(0, problem.classes - 1).long()
+        if problem.domain.ordered
+        else values
+    )
     floors = torch.tensor([problem.distance(problem.draw(COUNT, seed)[0]) for seed in range(30)])
     limit = floors.mean() + 4 * floors.std()
     assert problem.distance(x) < limit
-    assert problem.distance(torch.stack([x[:, i].roll(i) for i in range(x.shape[1])], 1)) > 2 * limit  # the test's power
+    assert (
+        problem.distance(torch.stack([x[:, i].roll(i) for i in range(x.shape[1])], 1)) > 2 * limit
+    )  # the test's power
     assert allowed - 1 <= len(calls) <= allowed
