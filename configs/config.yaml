@@ -38,7 +38,7 @@ eval:
   examples: null # test examples for nll_variational; null is all
   draws: 64 # times per example for nll_variational
   ode_examples: 200
-  ode_tolerance: 1.0e-4
+  ode_tolerance: 1.0e-4 # tightened further if the solver's error needs it
   ode_max_calls: 5000
   importance_samples: 1
   samples: 1000

@@ -10,8 +10,9 @@ from torch import Tensor
 from methods import logit_beta
 from methods.base import Bound, Draw, Network, Sampler, check_between, check_choice, per_example, total
 from methods.domain import Domain
-from methods.flow import SEPARATION, Chart, FlowMethod, times
+from methods.flow import Chart, FlowMethod
 from methods.noise import Noise
+from methods.posterior import distinct, times
 from methods.schedule import VPSchedule, scalar, softplus
 
 T_MIN = 1e-5
@@ -61,7 +62,6 @@ class BetaDiffusion(FlowMethod):
         standardize: bool = True,
         grid: str = "auto",
     ) -> None:
-        check_choice("prediction", prediction, ("auto", "posterior", "direct"))
         super().__init__(domain, prediction)
         check_choice("objective", objective, ("klub", "elbo"))
         check_choice("schedule", schedule, ("sigmoid", "vp"))
@@ -91,7 +91,7 @@ class BetaDiffusion(FlowMethod):
         # arcsin √z has standard deviation 1/(2√η) whatever its mean.
         t = torch.linspace(T_MIN, 0.9, 901, dtype=torch.float64)
         angles = ((-self.time_at(t)).exp()[:, None] * self.levels).sqrt().asin()
-        separate = t[math.sqrt(self.eta) * angles.diff().amin(-1) >= SEPARATION]
+        separate = t[math.sqrt(self.eta) * angles.diff().amin(-1) >= self.separation]
         return float(separate.max()) if len(separate) else T_MIN
 
     def rescale(self, x: Tensor) -> Tensor:
@@ -136,7 +136,7 @@ class BetaDiffusion(FlowMethod):
 
     def observe(self, state: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
         if self.standardize:
-            mean, scale = self.logit_moments(time)
+            mean, scale = self.logit_moments(distinct(time))
             state = (state - per_example(mean, state)) / per_example(scale, state)
         minus_logit = time.expm1().log()
         # Linear in t for both schedules: logit α diverges at the VP schedule's clean end, where little else changes.
@@ -190,11 +190,22 @@ class BetaDiffusion(FlowMethod):
         a = self._shape(self.denoise(net, state, time), time)
         return -a * logit_beta.transport(state, a, self.eta)
 
-    def sample_prior(self, noise: Noise) -> Tensor:
+    def _start_from_mean(self, noise: Noise) -> Tensor:
+        """The published prior: the marginal at t = 1 of the mean training example."""
         return self._marginal_draw(self.mean, times(self.noisy_time, noise.empty()), noise)
 
+    def sample_prior(self, noise: Noise) -> Tensor:
+        """The flow's prior. z_1 keeps a trace of x that a flow cannot forget, so it mixes over each position's levels."""
+        if not self.domain.discrete:
+            return self._start_from_mean(noise)
+        x = noise.categorical(self.log_marginals.exp().expand(noise.count, -1, -1))
+        return self.diffuse(x, times(self.noisy_time, x), noise)
+
     def prior_log_density(self, state: Tensor) -> Tensor:
-        return total(logit_beta.log_density(state, self._shape(self.mean, times(self.noisy_time, state)), self.eta))
+        centres, weights = (self.levels, self.log_marginals) if self.domain.discrete else (self.mean, 0.0)
+        a = self._shape(centres, state.new_tensor([self.noisy_time]))
+        rows = state.split(max(1, 2**22 // (self.domain.positions * a.shape[-1])))
+        return torch.cat([total((logit_beta.log_density(z, a, self.eta) + weights).logsumexp(-1)) for z in rows])
 
     def forward_log_density(self, state: Tensor, x: Tensor, time: Tensor) -> Tensor:
         return total(logit_beta.log_density(state, self._shape(self.rescale(x), time), self.eta))
@@ -223,7 +234,7 @@ class BetaDiffusion(FlowMethod):
     def sample_chain(self, net: Network, calls: int, noise: Noise, output_state: bool = False) -> Draw:
         """The published chain. Its sample is the last x̂, or with `output_state` the last z/α."""
         grid = self.chain_grid(calls)
-        state = self.sample_prior(noise)
+        state = self._start_from_mean(noise)
         for t, s in pairwise(grid):
             estimate = self.denoise(net, state, times(t, state))
             step = logit_beta.sample(*self._conditional(estimate, times(t, state), times(s, state)), noise)

@@ -25,6 +25,7 @@ class Coordinates(nn.Module, ABC):
     """A map from data to points z_0 (B, D, features). Class k of discrete data lands on the point E_k."""
 
     features: int
+    reach = 1.0  # the largest coordinate of any data point
 
     def __init__(self, domain: Domain) -> None:
         super().__init__()
@@ -90,6 +91,7 @@ class LogitLine(Line):
     def __init__(self, domain: Domain, margin: float) -> None:
         self.margin, self.span = margin, 1 - 2 * margin
         super().__init__(domain)
+        self.reach = math.log((1 - margin) / margin)
 
     def encode(self, x: Tensor) -> Tensor:
         return (self.margin + self.span * self.domain.unit(x)).logit()[..., None]
@@ -142,7 +144,7 @@ class LogRatios(Coordinates):
         self.features = domain.classes - 1
         self.floor = smoothing / self.features
         self.span = 1 - domain.classes * self.floor
-        self.vertex = math.log((1 - smoothing) / self.floor)
+        self.vertex = self.reach = math.log((1 - smoothing) / self.floor)
 
     def _smooth(self, x: Tensor) -> Tensor:
         point = F.one_hot(x, self.domain.classes) if self.domain.discrete else x

@@ -10,8 +10,9 @@ from torch.nn import functional as F
 from methods.base import Bound, Draw, Network, Sampler, check_between, per_example, total
 from methods.coordinates import log_ratios, log_simplex
 from methods.domain import DISCRETE, Domain
-from methods.flow import FlowMethod, times
+from methods.flow import FlowMethod
 from methods.noise import Noise
+from methods.posterior import distinct, times
 from methods.schedule import softplus
 from methods.wright_fisher import WrightFisher
 
@@ -29,7 +30,7 @@ class DirichletDiffusion(FlowMethod):
     def __init__(
         self, domain: Domain, t_max: float | None = None, dilation: float = 1.0, dilate_below: float | None = None
     ) -> None:
-        super().__init__(domain, "posterior")
+        super().__init__(domain)
         self.classes = self.in_channels = self.out_channels = domain.classes
         t_max = 6.3 + math.log(self.classes) if t_max is None else t_max  # the prior term decays as (K e^−t)²
         check_between("t_max", t_max, math.log(self.classes), 20)
@@ -51,7 +52,7 @@ class DirichletDiffusion(FlowMethod):
         return self._diffuse(x, time, noise, torch.float64)
 
     def noisy_view(self, x: Tensor, u: Tensor, noise: Noise) -> Tensor:
-        point = log_simplex(self.diffuse(x, self.clean_time + (self.noisy_time - self.clean_time) * u, noise)).exp()
+        point = log_simplex(self.diffuse(x, self.time_along(u), noise)).exp()
         return point @ self.domain.unit(torch.arange(self.classes, device=x.device))
 
     def observe(self, state: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
@@ -59,22 +60,21 @@ class DirichletDiffusion(FlowMethod):
         return centred * math.sqrt(self.classes), (time - math.log(self.classes - 1)) / 4
 
     def class_log_likelihood(self, state: Tensor, time: Tensor) -> Tensor:
-        return self.kernel.log_ratio(log_simplex(state), softplus(time))[0]
+        return self.kernel.log_ratio(log_simplex(state), softplus(distinct(time)))[0]
 
     def _scores(self, net: Network, state: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
         """The posterior π, and the score R′(x_k)/R(x_k) that class k would give; both (B, D, K)."""
-        log_r, log_slope = self.kernel.log_ratio(log_simplex(state), softplus(time))
-        return self.class_logits(net, state, time, log_r).softmax(-1), (log_slope - log_r).exp()
+        log_r, log_slope = self.kernel.log_ratio(log_simplex(state), softplus(distinct(time)))
+        return (log_r + self.belief(net, state, time)).softmax(-1), (log_slope - log_r).exp()
 
     def loss(self, net: Network, x: Tensor, u: Tensor, noise: Noise) -> Tensor:
         """The integrand of the bound, (s/2)(ĝ − g)ᵀ C (ĝ − g) dt/du, with ĝ_k = π_k R′(x_k)/R(x_k)."""
-        span = self.noisy_time - self.clean_time
-        time = self.clean_time + span * u
+        time = self.time_along(u)
         state = self._diffuse(x, time, noise, torch.float32)
         posterior, scores = self._scores(net, state, time)
         error, point = (posterior - F.one_hot(x, self.classes)) * scores, log_simplex(state).exp()
         centred = error - (point * error).sum(-1, keepdim=True)
-        return self.speed / 2 * span * time.sigmoid() * total(point * centred.square())
+        return self.speed / 2 * self.span * time.sigmoid() * total(point * centred.square())
 
     def prior_term(self, x: Tensor) -> Tensor:
         return times(x.shape[1] * self.kernel.kl_to_flat(self.kernel.t_max), x)

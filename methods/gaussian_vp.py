@@ -10,14 +10,14 @@ from methods import gaussian_samplers as steps
 from methods.base import Bound, Draw, Network, Sampler, check_between, check_choice, per_example, total
 from methods.coordinates import Coordinates, Line, OneHot
 from methods.domain import Domain
-from methods.flow import SEPARATION, FlowMethod, heun_points, times
+from methods.flow import FlowMethod, heun_points
 from methods.noise import Noise
+from methods.posterior import times
 from methods.schedule import VPSchedule, scalar
 
 T_MIN = 1e-5
-# A direct prediction cannot resolve hundreds of levels, so its likelihood stops where the noise is 0.4 of a level
-# and the noisy data are still smooth.
-BLURRED_SEPARATION = 1.25
+# EDM's constants, for data in [−1, 1]; other coordinates scale them by their reach.
+EDM_DATA_SCALE, EDM_LOG_MEAN, EDM_LOG_SPREAD = 0.5, -1.2, 1.2
 
 
 def signal_and_noise(time: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
@@ -33,7 +33,8 @@ class GaussianVP(FlowMethod):
     """z_t = √α_t z_0 + σ_t ε, where `time` is −log SNR = log(σ_t²/α_t).
 
     `prediction`: the network corrects the `posterior` logits, makes a preconditioned `direct` estimate of z_0, or
-    predicts the `noise`. `weighting`: train on the `bound`, or on `noise_mse` with uniform t.
+    predicts the `noise`. `weighting`: train on the `bound`, or on `noise_mse` with uniform t. With `edm`,
+    they are the preconditioning, and the noise distribution and loss weight, of Karras et al. (2022).
     """
 
     domains = frozenset({"binary", "categorical", "quantized", "interval", "simplex"})
@@ -49,8 +50,8 @@ class GaussianVP(FlowMethod):
         t_sample: float = 1e-3,
         coordinates: Coordinates | None = None,
     ) -> None:
-        super().__init__(domain, prediction)
-        check_choice("weighting", weighting, ("bound", "noise_mse"))
+        super().__init__(domain, prediction, ("direct", "noise", "edm"))
+        check_choice("weighting", weighting, ("bound", "noise_mse", "edm"))
         check_between("t_max", t_max, 0.2, 2)
         check_between("t_sample", t_sample, T_MIN, 0.1)
         self.predicts_noise, self.weighting, self.t_max = prediction == "noise", weighting, t_max
@@ -62,8 +63,7 @@ class GaussianVP(FlowMethod):
         self.noisy_time = self.time_at(t_max)
         self.clean_time = self.time_at(T_MIN)
         if domain.discrete:
-            separation = SEPARATION if self.posterior_form or domain.few_classes else BLURRED_SEPARATION
-            self.clean_time = min(2 * math.log(self.coordinates.spacing() / 2 / separation), self.noisy_time - 1)
+            self.clean_time = min(2 * math.log(self.coordinates.spacing() / 2 / self.separation), self.noisy_time - 1)
         self.sample_time = max(self.clean_time, self.time_at(t_sample))
 
         rows = max(16, 2**22 // (domain.positions * self.coordinates.features))
@@ -71,6 +71,9 @@ class GaussianVP(FlowMethod):
         self.register_buffer("mean", z_0.mean(0))
         self.power = max(float(z_0.square().mean()), 1e-4)
         self.variance = max(float(z_0.var(0, correction=0).mean()), 1e-4)
+        if prediction == "edm":  # the direct prediction, with fixed moments in place of the data's
+            self.mean.zero_()
+            self.power = self.variance = (EDM_DATA_SCALE * self.coordinates.reach) ** 2
 
     def time_at(self, t: float) -> float:
         return float(self.schedule.log_noise_ratio(scalar(t)))
@@ -117,13 +120,16 @@ class GaussianVP(FlowMethod):
 
     def diffusion_term(self, net: Network, x: Tensor, u: Tensor, noise: Noise) -> Tensor:
         """The integrand of ½ ∫ E‖ε̂ − ε‖² d log SNR, with log SNR linear in u."""
-        span = self.noisy_time - self.clean_time
-        return span / 2 * self.noise_error(net, x, self.clean_time + span * u, noise)
+        return self.span / 2 * self.noise_error(net, x, self.time_along(u), noise)
 
     def loss(self, net: Network, x: Tensor, u: Tensor, noise: Noise) -> Tensor:
         if self.weighting == "bound":
             return self.diffusion_term(net, x, u, noise)
-        return self.noise_error(net, x, self.time_of(u), noise)
+        if self.weighting == "noise_mse":
+            return self.noise_error(net, x, self.time_of(u), noise)
+        log_ratio = EDM_LOG_MEAN + EDM_LOG_SPREAD * torch.special.ndtri(u.clamp(1e-9, 1 - 1e-9))
+        time = 2 * (log_ratio + math.log(self.coordinates.reach))
+        return (1 + (2 * log_ratio).exp() / EDM_DATA_SCALE**2) * self.noise_error(net, x, time, noise)
 
     def prior_term(self, x: Tensor) -> Tensor:
         """KL(q(z_1 | x) ‖ N(0, I))."""

@@ -8,8 +8,9 @@ from torch import Tensor
 from torchdiffeq import odeint
 
 from methods.base import Network, Unsupported, total
-from methods.flow import FlowMethod, times
+from methods.flow import FlowMethod
 from methods.noise import Noise
+from methods.posterior import times
 
 EXACT_TRACE_UP_TO = 8  # state dimensions; each costs a backward pass
 WEIGHTED_UP_TO = 1024
@@ -57,7 +58,8 @@ def push_to_prior(
         return method.chart.velocity(point.detach(), velocity.detach()), divergence / dimensions
 
     span = state.new_tensor([method.clean_time, method.noisy_time])
-    options = {"step_t": span[1:], "first_step": 0.05}  # never ask the network about times past the end
+    # Little moves at the clean end, where an unbounded step could grow until it jumped over all that does.
+    options = {"first_step": 0.05, "max_step": method.span / 5, "step_t": span[1:]}
     start = (method.chart.from_state(state, method.clean_time), state.new_zeros(len(state)))
     try:
         states, integrals = odeint(dynamics, start, span, rtol=solver.tolerance, atol=solver.tolerance, options=options)

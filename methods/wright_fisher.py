@@ -79,7 +79,7 @@ class WrightFisher(nn.Module):
         return self.table[row].lerp(self.table[row + 1], (position - row)[:, None])
 
     def log_ratio(self, log_v: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
-        """log R(v) and log R′(v), each shaped as log_v (B, ...), by cubic Hermite interpolation."""
+        """log R(v) and log R′(v), each shaped as log_v (B, ...), at times t (B,) or (1,), by cubic Hermite interpolation."""
         derivatives = (self.lines(t) @ self.powers).reshape(len(t), CELLS + 1, 3)
         value = derivatives[..., :2].log()
         slope = derivatives[..., 1:] / derivatives[..., :2] * self.stretch
@@ -88,7 +88,8 @@ class WrightFisher(nn.Module):
 
         position = (log_v / 4).exp().flatten(1) * CELLS
         cell = position.detach().nan_to_num().long().clamp(0, CELLS - 1)
-        c = cubics.to(log_v.dtype).permute(0, 3, 1, 2).gather(3, cell.expand(4, 2, *cell.shape))
+        by_example = cubics.to(log_v.dtype).permute(0, 3, 1, 2).expand(-1, -1, len(cell), -1)
+        c = by_example.gather(3, cell.expand(4, 2, *cell.shape))
         s = position - cell
         log_r, log_slope = torch.addcmul(c[0], s, torch.addcmul(c[1], s, torch.addcmul(c[2], s, c[3])))
         return log_r.reshape(log_v.shape), log_slope.reshape(log_v.shape)

@@ -1,6 +1,5 @@
 """nll_variational and nll_ode, in nats per example."""
 
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -21,7 +20,8 @@ from methods.variational import bound_terms
 
 PILOT_DRAWS = 2048
 CHECKED_EXAMPLES = 16  # solved again at a tenth of the tolerance
-WORST_SOLVER_ERROR = 0.02  # nats per dimension
+ALLOWED_SOLVER_ERROR = 0.02  # nats, times the square root of the dimension
+TIGHTEST = 2e-6
 
 
 def _standard_error(values: np.ndarray) -> float | None:
@@ -85,30 +85,34 @@ def nll_variational(subject: Subject, x: np.ndarray, draws: int) -> Result:
 
 
 def nll_ode(subject: Subject, x: np.ndarray, ode_tolerance: float, importance_samples: int) -> Result:
-    method = subject.method
+    method, allowed = subject.method, ALLOWED_SOLVER_ERROR * subject.data.dimensions**0.5
     assert isinstance(method, FlowMethod)
-    solver = Solver(ode_tolerance, subject.config.eval.ode_max_calls)
     folder = subject.folder / f"nll_ode-{digest([ode_tolerance, importance_samples])}"
-    chunks = Chunks(folder, len(x), max(1, subject.rows // 2))  # the backward pass needs the memory
 
-    def solve(rows: np.ndarray, index: int, solver: Solver) -> Arrays:
+    def solve(rows: np.ndarray, index: int, tolerance: float) -> Arrays:
         net, noise = subject.network(), subject.noise(len(rows), ODE, index)
+        solver = Solver(tolerance, subject.config.eval.ode_max_calls)
         terms = weighted_flow_terms(method, net, subject.batch(rows), noise, solver, importance_samples)
         return _pack(terms, calls=net.calls, nll=torch.stack(list(terms.values())).sum(0).cpu().numpy())
 
-    def solver_error(index: int) -> Arrays:
-        solvers = solver, replace(solver, tolerance=ode_tolerance / 10, max_calls=3 * solver.max_calls)
-        usual, finer = (solve(x[:CHECKED_EXAMPLES], 2**31, each)["nll"] for each in solvers)
-        return {"error": usual - finer}
+    def calibrate(index: int) -> Arrays:
+        """Tighten the tolerance until a tenth of it no longer changes the result."""
+        nll = cache(lambda tolerance: solve(x[:CHECKED_EXAMPLES], 2**31, tolerance)["nll"])
+        tolerance = ode_tolerance
+        while abs((errors := nll(tolerance) - nll(tolerance / 10)).mean()) > allowed and tolerance > TIGHTEST:
+            tolerance /= 10
+        if abs(errors.mean()) > 10 * allowed:
+            raise SolverFailure(f"the solver's error is {errors.mean():.3g} nats even at a tolerance of {tolerance:g}")
+        return {"errors": errors, "tolerance": np.array(tolerance)}
 
+    check = Chunks(folder / "check", min(len(x), CHECKED_EXAMPLES), CHECKED_EXAMPLES)
+    chunks = Chunks(folder, len(x), max(1, subject.rows // 2))  # the backward pass needs the memory
     with devices.true_float32():
-        subject.workers.fill(chunks, "nll_ode", lambda index: solve(x[chunks.span(index)], index, solver))
-        check = Chunks(folder / "check", min(len(x), CHECKED_EXAMPLES), CHECKED_EXAMPLES)
-        errors = subject.workers.fill(check, "nll_ode, solver error", solver_error).read(0)["error"]
-    if abs(errors.mean()) > WORST_SOLVER_ERROR * subject.data.dimensions:
-        raise SolverFailure(f"the solver's error is about {errors.mean():.3g} nats. Lower eval.ode_tolerance")
+        checked = subject.workers.fill(check, "nll_ode, solver error", calibrate).read(0)
+        tolerance, errors = float(checked["tolerance"]), checked["errors"]
+        subject.workers.fill(chunks, "nll_ode", lambda index: solve(x[chunks.span(index)], index, tolerance))
     details = {"solver_error": float(errors.mean()), "solver_error_stderr": _standard_error(errors)}
-    return _summarise(subject, x, chunks, **details)
+    return _summarise(subject, x, chunks, tolerance=tolerance, **details)
 
 
 def measure(subject: Subject, metric: str, x: np.ndarray, settings: dict[str, Any]) -> Result:

@@ -80,9 +80,7 @@ class Training:
 
     def _require_finite(self, value: float, what: str) -> None:
         if not math.isfinite(value):
-            raise Diverged(
-                f"non-finite {what} by step {self.trainer.steps_done}. Lower train.lr and train.muon_lr"
-            )
+            raise Diverged(f"non-finite {what} by step {self.trainer.steps_done}. Lower train.lr and train.muon_lr")
 
     def _validate(self) -> float:
         loss = self.validation.loss(self.averaged_net)

@@ -78,7 +78,7 @@ def measure(data, metric, x):
     chunks = Chunks(Path("samples"), len(x), len(x))
     save_arrays(chunks.path(0), {"x": x, "calls": np.array(1)})
     quality = Quality(Features(data, Cache(folder=Path("cache")), Workers(Ranks(CPU), Stop())))
-    return quality.measure(metric, {"features": "pixels"}, chunks)
+    return quality.measure(metric, {"features": "pixels"} if metric in ("precision", "recall") else {}, chunks)
 
 
 def test_the_toy_metrics_reproduce_the_known_floor_and_the_bin_edge_trap():
@@ -94,7 +94,7 @@ def test_the_toy_metrics_reproduce_the_known_floor_and_the_bin_edge_trap():
 @pytest.fixture
 def images():
     np.save("images.npy", np.random.RandomState(0).randint(256, size=(100, 6, 6)).astype(np.uint8))
-    return user.load(Cache(folder=Path("cache")), "images.npy")
+    return user.load(Cache(folder=Path("cache")), path="images.npy")
 
 
 def test_copies_mode_collapse_and_mass_at_the_ends_are_seen(images):

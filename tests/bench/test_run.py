@@ -28,7 +28,7 @@ def test_five_methods_from_one_command_to_a_table(capsys, monkeypatch):
         assert record.stderr == pytest.approx(np.std(record.per_example, ddof=1) / 4, rel=1e-3)
         assert record.kind == ("loose bound" if "beta" in record.method else "bound")
     assert len({record.baseline for record in found(metric="nll_ode")}) == 1  # the same test examples
-    grids = list(Path("results/records").glob("*/*.png"))
+    grids = list(Path("results/records").glob("*/samples-*.png"))
     assert len(grids) == 5 and all(np.array(Image.open(grid)).std() > 30 for grid in grids)
     assert str(Path.cwd()) not in "".join(path.read_text() for path in Path("results/records").glob("*/*.json"))
 

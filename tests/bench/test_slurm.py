@@ -159,7 +159,7 @@ def test_sixty_runs_are_three_submissions(command):
 
 
 @pytest.mark.parametrize(
-    ("script", "count"), [("table1", 15), ("table2", 15), ("klub_vs_elbo", 4), ("logistic_normal_paper", 1)]
+    ("script", "count"), [("table1", 36), ("table2", 33), ("klub_vs_elbo", 4), ("logistic_normal_paper", 1)]
 )
 def test_the_paper_sweeps_are_accepted(script, count, monkeypatch):
     def stand_in(name, levels, shape):

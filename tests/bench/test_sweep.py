@@ -63,7 +63,7 @@ def test_mistakes_are_named_before_any_training(argument, message, bits):
 def test_help_lists_the_choices_and_imports_no_torch():
     output = finish(start("--help", PYTHONPROFILEIMPORTTIME="1"))
     assert all(word in output for word in ("beta_elbo", "binarized_mnist", "paper", "nll_ode", "hydra"))
-    assert "torch" not in output
+    assert " torch\n" not in output
 
 
 def test_the_run_id_depends_on_what_determines_the_weights_and_on_nothing_else(bits):

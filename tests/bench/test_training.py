@@ -74,7 +74,7 @@ def test_the_learning_rate_warms_up_and_decays():
 @pytest.mark.parametrize("scale", [1e-3, 1e3])
 def test_clipping_is_relative_to_the_usual_gradient(scale):
     model = torch.nn.Linear(1, 1, bias=False)
-    optimizer = Optimizer(model, train_config(), bfloat16=False)
+    optimizer = Optimizer(model, train_config("train.optimizer=adam"), bfloat16=False)
     for gradient, clipped in ((1, 1), (1, 1), (100, 3)):
         model.weight.grad = torch.full((1, 1), gradient * scale)
         optimizer._clip(3.0)

@@ -19,7 +19,9 @@ def load(values, test=None, **options):
     np.save("mine.npy", values)
     if test is not None:
         np.save("test.npy", test)
-    return user.load(Cache(folder=Path("cache")), "mine.npy", None if test is None else "test.npy", **options)
+    return user.load(
+        Cache(folder=Path("cache")), path="mine.npy", test_path=None if test is None else "test.npy", **options
+    )
 
 
 def changed(values, index, value):
@@ -49,7 +51,7 @@ def test_the_same_images_saved_another_way_are_the_same_data():
     np.savez("Other.npz", images=BYTES, labels=np.arange(40))
     Path("Other.npz").rename("Other.NPZ")
     others = [
-        user.load(Cache(folder=Path("cache")), "Other.NPZ"),
+        user.load(Cache(folder=Path("cache")), path="Other.NPZ"),
         load(BYTES.transpose(0, 3, 1, 2)),
         load(np.asfortranarray(BYTES.astype(">i4"))),
         load((BYTES / 255).astype(np.float32), domain="quantized"),

@@ -5,16 +5,30 @@ import itertools
 import torch
 
 from methods.beta import BetaDiffusion
+from methods.cir_simplex import CIRSimplex
+from methods.d3pm import D3PM
 from methods.dirichlet import DirichletDiffusion
 from methods.domain import Domain
+from methods.edm import EDM
 from methods.gaussian_vp import GaussianVP
+from methods.jump import Jump
 from methods.logistic_normal import LogisticNormal
+from methods.masked import MaskedDiffusion
+from methods.reflected import ReflectedDiffusion
+from methods.tau_ldr import TauLDR
 
 FAMILIES = {
     "logistic_normal": LogisticNormal,
     "gaussian_vp": GaussianVP,
     "beta": BetaDiffusion,
     "dirichlet": DirichletDiffusion,
+    "edm": EDM,
+    "reflected": ReflectedDiffusion,
+    "cir_simplex": CIRSimplex,
+    "d3pm": D3PM,
+    "masked": MaskedDiffusion,
+    "tau_ldr": TauLDR,
+    "jump": Jump,
 }
 
 
@@ -54,15 +68,24 @@ class Problem:
         axes = "ijkl"[: table.ndim]
 
         def net(state, time):
-            likelihood = method.class_log_likelihood(state.double(), time).softmax(-1)
+            likelihood = method.class_log_likelihood(state, time).double().softmax(-1)
             beliefs = []
             for position, axis in enumerate(axes):
                 others = [i for i in range(len(axes)) if i != position]
                 rule = ",".join([axes, *("b" + axes[i] for i in others)]) + "->b" + axis
                 beliefs.append(torch.einsum(rule, table, *(likelihood[:, i] for i in others)))
-            return (torch.stack(beliefs, 1).log() - method.log_marginals).to(state.dtype)
+            correction = torch.stack(beliefs, 1).log() - method.log_marginals
+            return correction.to(state.dtype if state.is_floating_point() else torch.float32)
 
-        return net
+        def edm_net(state, time):
+            """The F for which EDM's c_skip·y + c_out·F is the posterior mean."""
+            logits = net(state, time) + method.log_marginals + method.class_log_likelihood(state, time)
+            sigma = (time / 2).exp()[:, None, None]
+            y, spread = state * (1 + sigma**2).sqrt(), (sigma**2 + 0.25).sqrt()
+            output = (method.coordinates.average(logits.softmax(-1)) - 0.25 / spread**2 * y) / (0.5 * sigma / spread)
+            return output.to(state.dtype)
+
+        return edm_net if isinstance(method, EDM) else net
 
 
 PROBLEMS = {

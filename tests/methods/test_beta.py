@@ -10,8 +10,8 @@ from torch.distributions import Beta, kl_divergence
 from methods import logit_beta
 from methods.beta import T_MIN, BetaDiffusion
 from methods.domain import Domain
-from methods.flow import times
 from methods.noise import Noise
+from methods.posterior import times
 from methods.schedule import scalar
 
 BIT = Domain.fit("binary", 2, torch.tensor([[0], [1]]))

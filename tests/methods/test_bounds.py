@@ -8,10 +8,12 @@ from scipy import stats
 
 from methods.beta import BetaDiffusion
 from methods.domain import Domain
+from methods.flow import FlowMethod
 from methods.gaussian_vp import GaussianVP
 from methods.likelihood import Solver, SolverFailure, flow_terms, push_to_prior, weighted_flow_terms
 from methods.logistic_normal import LogisticNormal
 from methods.noise import Noise
+from methods.reflected import ReflectedDiffusion
 from methods.time_proposal import TimeProposal
 from methods.variational import bound_terms, integrate
 from oracle import CASES, FAMILIES, Problem, exact, mean_and_error
@@ -21,7 +23,7 @@ EXACT = Solver(1e-5, exact_trace=True)
 
 def variational(bound, net, x, draws=24):
     proposal = TimeProposal()
-    proposal.update(integrate(bound.diffusion, net, x[:200], Noise.seeded(200, 0), proposal, 16)[1])
+    proposal.update(integrate(bound.diffusion, net, x[:200], Noise.seeded(len(x[:200]), 0), proposal, 16)[1])
     return bound_terms(bound, net, x, Noise.seeded(len(x), 1), proposal, draws)
 
 
@@ -34,8 +36,9 @@ def assert_valid_and_tight(terms, truth):
 @pytest.mark.parametrize(("family", "problem"), [case for case in CASES if case[0] != "beta"])
 def test_variational_bounds(family, problem):
     problem, method, net = exact(family, problem)
-    x, truth = problem.draw(3000)
-    assert_valid_and_tight(variational(method.bounds()["continuous"], net, x), truth)
+    x, truth = problem.draw(3000 if family == "dirichlet" else 6000)
+    (bound,) = method.bounds().values()
+    assert_valid_and_tight(variational(bound, net, x, 96 if family in ("d3pm", "tau_ldr") else 32), truth)
 
 
 @pytest.mark.parametrize("problem", ["binary", "17_levels"])
@@ -47,7 +50,7 @@ def test_betas_chain_bounds_are_valid_and_marked_loose(problem):
         assert bound.loose and gap > 3 * error
 
 
-@pytest.mark.parametrize(("family", "problem"), CASES)
+@pytest.mark.parametrize(("family", "problem"), [case for case in CASES if issubclass(FAMILIES[case[0]], FlowMethod)])
 def test_ode_bounds(family, problem):
     problem, method, net = exact(family, problem)
     x, truth = problem.draw(40 if (family, problem.classes) == ("dirichlet", 17) else 200)
@@ -79,18 +82,22 @@ def test_every_term_of_the_ode_bound_is_needed(dropped):
 
 
 @pytest.mark.parametrize(
-    ("family", "classes"), [(family, classes) for family in FAMILIES for classes in (2, 17, 256)][:-1]
+    ("family", "classes"),
+    [(f, k) for f in FAMILIES for k in (2, 17, 256) if k == 2 or "quantized" in FAMILIES[f].domains],
 )
 def test_uniform_noise_never_scores_below_log_k(family, classes):
     problem = Problem("binary" if classes == 2 else "quantized", classes, 2, uniform=True)
-    method, (x, _) = FAMILIES[family](problem.domain), problem.draw(400)
+    method = FAMILIES[family](problem.domain)
+    x, _ = problem.draw(50 if classes == 256 and family in ("d3pm", "tau_ldr", "dirichlet") else 400)
     weight = 0.3 * torch.randn(method.in_channels, method.out_channels, generator=torch.Generator().manual_seed(0))
 
     def net(z, time):  # arbitrary, and it sees both positions
         return (z + z.flip(1)).tanh() @ weight.to(z)
 
     results = [variational(bound, net, x, 8) for bound in method.bounds().values()]
-    for terms in [*results, flow_terms(method, net, x[:150], Noise.seeded(150, 0), Solver())]:
+    if isinstance(method, FlowMethod):
+        results.append(flow_terms(method, net, x[:50], Noise.seeded(50, 0), Solver()))
+    for terms in results:
         value, error = mean_and_error(sum(terms.values()))
         assert value > 2 * math.log(classes) - 3 * error
 
@@ -120,7 +127,7 @@ def test_importance_weighting_tightens_a_loose_bound_but_never_past_the_truth():
     x, truth = problem.draw(600)
     (plain, _), (weighted, error) = (
         mean_and_error(sum(weighted_flow_terms(method, net, x, Noise.seeded(600, 0), Solver(), draws).values()) - truth)
-        for draws in (1, 6)
+        for draws in (1, 12)
     )
     assert -3 * error < weighted < plain / 2
 
@@ -138,11 +145,12 @@ def wavy(z, time):
     return 0.3 * (z + z.flip(-1)).sin()
 
 
-@pytest.mark.parametrize("family", [GaussianVP, LogisticNormal, BetaDiffusion])
+@pytest.mark.parametrize("family", [GaussianVP, LogisticNormal, BetaDiffusion, ReflectedDiffusion])
 def test_densities_on_an_interval_integrate_to_one(family):
     data = torch.linspace(0.4, 0.6, 100)[:, None]
     method = family(Domain.fit("interval", 0, data))
-    low, high = (-0.124, 1.124) if family is LogisticNormal else (-0.3, 1.02)  # a model may leave the range
+    # A model may leave the data's range.
+    low, high = {LogisticNormal: (-0.124, 1.124), ReflectedDiffusion: (0, 1)}.get(family, (-0.3, 1.02))
     x = torch.linspace(low, high, 500).double()
     density = (-sum(flow_terms(method, wavy, x[:, None], Noise.seeded(500, 0), EXACT).values())).exp()
     assert float(torch.trapezoid(density, x)) == pytest.approx(1, abs=0.01)

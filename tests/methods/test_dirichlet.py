@@ -8,8 +8,8 @@ from scipy import special, stats
 from methods.coordinates import log_simplex
 from methods.dirichlet import DirichletDiffusion
 from methods.domain import Domain
-from methods.flow import times
 from methods.noise import Noise
+from methods.posterior import times
 from methods.schedule import scalar
 from methods.wright_fisher import WrightFisher, line_probabilities
 
@@ -73,8 +73,8 @@ def test_the_bound_equals_the_entropy_of_a_biased_bit():
     bits = (torch.arange(100_000) % 100 < 13).long()
     method = DirichletDiffusion(Domain.fit("binary", 2, bits[:, None]))
     u = (torch.arange(200, dtype=torch.float64) + 0.5) / 200
-    loss = method.loss(lambda z, time: 0 * z, bits[:4000].expand(200, -1), u, Noise.seeded(200, 0))
-    assert float(loss.mean()) / 4000 == pytest.approx(0.38639, abs=0.006)
+    loss = method.loss(lambda z, time: 0 * z, bits[:20_000].expand(200, -1), u, Noise.seeded(200, 0))
+    assert float(loss.mean()) / 20_000 == pytest.approx(0.38639, abs=0.006)
 
 
 def test_time_dilation_is_off_by_default_and_favours_the_mode():

@@ -8,10 +8,10 @@ from scipy import stats
 
 from methods import gaussian_samplers
 from methods.domain import Domain
-from methods.flow import times
 from methods.gaussian_vp import GaussianVP
 from methods.logistic_normal import LogisticNormal
 from methods.noise import Noise
+from methods.posterior import times
 from methods.schedule import VPSchedule, scalar
 
 

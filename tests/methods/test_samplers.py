@@ -8,6 +8,7 @@ from oracle import CASES, FAMILIES, PROBLEMS, exact
 
 COUNT = 3000
 CALLS = {"ancestral": 400, "euler_maruyama": 400, "sde": 150, "chain": 200, "chain_state": 200, "heun": 120}
+CALLS |= {"tau_leaping": 300, "tau_corrector": 500}
 
 
 @pytest.mark.parametrize(
@@ -34,4 +35,4 @@ def test_recovery(family, problem, sampler):
     assert (
         problem.distance(torch.stack([x[:, i].roll(i) for i in range(x.shape[1])], 1)) > 2 * limit
     )  # the test's power
-    assert allowed - 1 <= len(calls) <= allowed
+    assert allowed - (10 if sampler == "tau_corrector" else 1) <= len(calls) <= allowed

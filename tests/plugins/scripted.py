@@ -18,14 +18,14 @@ class Scripted(GaussianVP):
 
     def cue(self, place):
         self.counts[place] += 1
-        where, count, name = os.environ.get("CUE", "::").split(":")
-        if where == place and int(count) == self.counts[place]:
-            os.kill(os.getpid(), getattr(signal, name))
         if folder := os.environ.get("TRACE"):
             with (Path(folder) / f"{place}-{os.environ.get('SLURM_JOB_ID', 'local')}").open("a") as file:
                 file.write(f"{os.getpid()}\n")
             if place == "step" and (Path(folder) / "slow").exists():
                 time.sleep(0.5)
+        where, count, name = os.environ.get("CUE", "::").split(":")
+        if where == place and int(count) == self.counts[place]:
+            os.kill(os.getpid(), getattr(signal, name))
 
     def loss(self, net, x, u, noise):
         loss = super().loss(net, x, u, noise)
@@ -37,7 +37,8 @@ class Scripted(GaussianVP):
         return loss * torch.nan if self.fault == "nan" and self.counts["step"] > 3 else loss
 
     def prior_term(self, x):
-        self.cue("bound")
+        if list(Path().glob("results/runs/*/weights.pt")):  # and so not in validation
+            self.cue("bound")
         return super().prior_term(x)
 
     def read_out(self, *arguments):

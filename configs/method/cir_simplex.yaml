@@ -1,0 +1,2 @@
+_target_: methods.cir_simplex.CIRSimplex
+weighting: bound # or cross_entropy
