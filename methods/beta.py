@@ -195,7 +195,7 @@ class BetaDiffusion(FlowMethod):
         return self._marginal_draw(self.mean, times(self.noisy_time, noise.empty()), noise)
 
     def sample_prior(self, noise: Noise) -> Tensor:
-        """The flow's prior. z_1 keeps a trace of x that a flow cannot forget, so it mixes over each position's levels."""
+        """The flow's prior mixes over each position's levels: z_1 keeps a trace of x, and a flow forgets nothing."""
         if not self.domain.discrete:
             return self._start_from_mean(noise)
         x = noise.categorical(self.log_marginals.exp().expand(noise.count, -1, -1))

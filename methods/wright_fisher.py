@@ -79,7 +79,7 @@ class WrightFisher(nn.Module):
         return self.table[row].lerp(self.table[row + 1], (position - row)[:, None])
 
     def log_ratio(self, log_v: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
-        """log R(v) and log R′(v), each shaped as log_v (B, ...), at times t (B,) or (1,), by cubic Hermite interpolation."""
+        """log R(v) and log R′(v), shaped as log_v (B, ...), at times t (B,) or (1,), by Hermite interpolation."""
         derivatives = (self.lines(t) @ self.powers).reshape(len(t), CELLS + 1, 3)
         value = derivatives[..., :2].log()
         slope = derivatives[..., 1:] / derivatives[..., :2] * self.stretch

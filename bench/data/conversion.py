@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.data.dataset import DISCRETE, Dataset, Units
 from bench.data.domains import SUM_TOLERANCE, whole
-from bench.data.raw import Raw
+from bench.data.raw import Raw, fold
 
 
 def without_one_hot(raw: Raw) -> Raw:
@@ -19,9 +19,9 @@ def without_one_hot(raw: Raw) -> Raw:
 def _indices(raw: Raw, alphabets: tuple[tuple[str, ...], ...]) -> np.ndarray:
     columns = []
     for alphabet, column in zip(alphabets, raw.values.reshape(-1, len(alphabets)).T, strict=True):
-        index = {name.casefold(): number for number, name in enumerate(alphabet)}
+        index = {fold(name): number for number, name in enumerate(alphabet)}
         names, inverse = np.unique(column, return_inverse=True)
-        columns.append(np.array([index.get(str(name).casefold(), -1) for name in names], np.int16)[inverse])
+        columns.append(np.array([index.get(fold(name), -1) for name in names], np.int16)[inverse])
     indices = np.stack(columns, axis=-1).reshape(raw.values.shape)
     raw.refuse(indices < 0, "does not occur in the training data. Correct it or remove the example.")
     return indices
@@ -71,7 +71,7 @@ def encode(raw: Raw, domain: str, classes: int, units: Units) -> np.ndarray:
 def nameable(data: Dataset, x: np.ndarray) -> np.ndarray:
     """Whether each sample has a name for every class in it. A column with few categories leaves some unused."""
     sizes = [len(alphabet) for alphabet in data.units.alphabets]
-    return (x < sizes).all(1) if sizes else np.ones(len(x), bool)
+    return np.all(x < np.array(sizes), axis=1) if sizes else np.ones(len(x), bool)
 
 
 def decode(data: Dataset, x: np.ndarray) -> np.ndarray:

@@ -6,13 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from bench.errors import UserError
 
 Line = tuple[int, list[str]]
 NUMBER = re.compile(r"[-+−]?(\d[\d.,'’ \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s?%?")
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "#n/a"})
+UNIT = re.compile(r"|-|%|[(\[]\D+[)\]]")
 PREVIEW = 200  # lines that decide the layout
 
 
@@ -71,6 +72,14 @@ def _is_header(first: list[str], below: list[list[str]]) -> bool:
     return not any(cell.casefold() in column for cell, column in zip(first, columns, strict=True))
 
 
+def _without_units(lines: list[Line], width: int) -> list[Line]:
+    """Leave out a row such as "(%), (%), [mm]" under the header."""
+    for index, ((_, above), (_, cells)) in enumerate(pairwise(lines[:10]), 1):
+        if len(above) >= width and not any(map(_numeric, above)) and all(UNIT.fullmatch(cell) for cell in cells):
+            return lines[:index] + lines[index + 1 :]
+    return lines
+
+
 def _without_title(lines: list[Line], width: int) -> list[Line]:
     def is_title(index: int) -> bool:
         cells = lines[index][1]
@@ -81,10 +90,10 @@ def _without_title(lines: list[Line], width: int) -> list[Line]:
         following = [row for _, row in lines[index + 1 : index + PREVIEW]]
         if len(following) < 2 or _numeric(cells[0]) or len(following[0]) > width:
             return False
-        # As wide as the table: a title only if a header still follows.
-        return _is_header(cells, following[1:]) and (
-            len(following[0]) < width or _is_header(following[0], following[1:])
-        )
+        # As wide as the table: a title only if more title, or a header, still follows.
+        second = following[0]
+        more = _is_header(second, following[1:]) if len(second) == width else not _numeric(second[0])
+        return more and _is_header(cells, following[1:])
 
     return lines[next((index for index in range(len(lines)) if not is_title(index)), len(lines)) :]
 
@@ -95,7 +104,8 @@ def parse(text: str, source: str, separator: str | None) -> Grid:
         lines = list(_lines(text, separator))
     except csv.Error as error:
         raise UserError(f"Cannot read {source}: {error}. Check its quotation marks.") from error
-    lines = _without_title(lines, _usual_width(lines[:PREVIEW]))
+    width = _usual_width(lines[:PREVIEW])
+    lines = _without_title(_without_units(lines, width), width)
     if len(lines) < 2:
         raise UserError(f"{source} holds no table of examples. It needs one example a row.")
     if _is_header(lines[0][1], [row for _, row in lines[1:]]):

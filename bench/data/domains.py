@@ -3,7 +3,7 @@
 import numpy as np
 
 from bench.data.dataset import Units
-from bench.data.raw import Raw
+from bench.data.raw import Raw, fold
 from bench.errors import UserError
 
 MOST_CLASSES = 1024
@@ -76,7 +76,7 @@ def alphabets(raws: list[Raw]) -> tuple[tuple[str, ...], ...]:
     result = []
     for column in values.reshape(1, -1) if raws[0].layout == "sequence" else values.T:
         names, counts = np.unique(column, return_counts=True)
-        spellings = {str(name).casefold(): str(name) for name in names[np.argsort(counts, kind="stable")]}
+        spellings = {fold(name): str(name) for name in names[np.argsort(counts, kind="stable")]}
         result.append(tuple(spellings[name] for name in sorted(spellings)))
     return tuple(result)
 

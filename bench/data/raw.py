@@ -1,5 +1,6 @@
 """A user's examples as read, before their domain is known."""
 
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,11 @@ from bench.errors import UserError
 MOST_VALUES = 500_000_000
 MOST_POSITIONS = 200_000
 MOST_TEXT_BYTES = 200_000_000
+
+
+def fold(name: object) -> str:
+    """What two spellings of one name share: case, spacing and the form of an accent play no part."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
 def _row(index: int) -> str:

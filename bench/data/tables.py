@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bench.data import delimited
-from bench.data.raw import Raw, check_size, read_text
+from bench.data.raw import Raw, check_size, fold, read_text
 from bench.errors import UserError, unknown
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
@@ -17,11 +17,11 @@ SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": 
 
 def select(raw: Raw, names: Sequence[str]) -> Raw:
     """These columns in this order, whatever their letter case."""
-    folded = [column.casefold() for column in raw.columns]
+    folded = [fold(column) for column in raw.columns]
     for name in names:
-        if name.casefold() not in folded:
+        if fold(name) not in folded:
             raise unknown(f"column of {raw.source}", name, raw.columns)
-    indices = [raw.columns.index(name) if name in raw.columns else folded.index(name.casefold()) for name in names]
+    indices = [raw.columns.index(name) if name in raw.columns else folded.index(fold(name)) for name in names]
     return replace(raw, values=raw.values[:, indices], columns=tuple(raw.columns[index] for index in indices))
 
 
@@ -55,7 +55,8 @@ def read(
     grid = delimited.parse(read_text(path), path.name, SEPARATORS.get(separator or ""))
     check_size(path.name, len(grid.rows), len(grid.header))
     raw = Raw(path.name, np.array(grid.rows, object), lambda index: f"line {grid.lines[index]}", tuple(grid.header))
-    named = [name for name in grid.header if name]  # a column without a heading is a row index
+    # A column without a heading is a row index.
+    named = [name for name, column in zip(grid.header, raw.values.T, strict=True) if name and any(column)]
     if len(set(named)) < len(named):
         raise UserError(f"{path.name} has two columns with one name. Rename one.")
     raw = select(raw, columns or named)

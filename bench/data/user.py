@@ -10,7 +10,7 @@ from pydantic import FiniteFloat, PositiveInt
 from bench.config import Cache, Section
 from bench.data import arrays, conversion, domains, fasta, image_folder, splits, tables
 from bench.data.dataset import DOMAINS, Dataset, Layout, Units
-from bench.data.raw import Raw
+from bench.data.raw import Raw, fold
 from bench.errors import UserError, unknown
 
 Range = tuple[FiniteFloat, FiniteFloat]
@@ -62,11 +62,11 @@ def aligned(raw: Raw, columns: tuple[str, ...], shape: tuple[int, ...]) -> Raw:
 
 def _ranges(bounds: Range | list[Range] | dict[str, Range] | None, raw: Raw) -> dict[str, Any]:
     if isinstance(bounds, dict):
-        by_name = {name.casefold(): pair for name, pair in bounds.items()}
+        by_name = {fold(name): pair for name, pair in bounds.items()}
         tables.select(raw, list(bounds))
-        if missing := [name for name in raw.columns if name.casefold() not in by_name]:
+        if missing := [name for name in raw.columns if fold(name) not in by_name]:
             raise UserError(f"dataset.range has no range for {', '.join(missing)}. Add it, or set dataset.columns.")
-        bounds = [by_name[name.casefold()] for name in raw.columns]
+        bounds = [by_name[fold(name)] for name in raw.columns]
     pairs, positions = [bounds or (0.0, 1.0)] if not isinstance(bounds, list) else bounds, raw.values[0].size
     if len(pairs) not in (1, positions) or any(low >= high for low, high in pairs):
         raise UserError(f"dataset.range is [low,high] with low < high, or a list of {positions} such pairs.")

@@ -17,6 +17,7 @@ from bench.records import Result
 BINS = 100
 MOST_COMPARED = 10_000  # examples in the metrics whose cost is quadratic
 MOST_SORTED = 5_000_000  # values in W1 of continuous data
+PAIRWISE = ("kid", "precision", "recall")
 COPY_RATIO = 1 / 3
 
 Score = Callable[[ExampleSet], Result]
@@ -104,22 +105,24 @@ class Quality:
         name, source = ("train", data.train) if metric in HISTOGRAM_METRICS else ("test", data.test)
         if len(source) >= count:
             return f"{name} examples", features.shuffled(name, source, count)
-        if metric in ("precision", "recall", "kid"):  # repeated examples would be each other's neighbours
+        if metric in PAIRWISE:  # repeated examples would be each other's neighbours
             return None
         rows = np.random.RandomState(0).randint(len(data.reference), size=count)
         return "training examples drawn with replacement", features.real("resampled", data.reference, rows)
+
+    def _scorer(self, metric: str, network: str | None, count: int) -> Score:
+        if metric in HISTOGRAM_METRICS:
+            return self._histograms(metric)
+        if network is None:
+            return self._copied if metric == "copied" else self._extreme_mass
+        return self._compared(metric, network, count) if metric in PAIRWISE else self._frechet(network)
 
     def measure(self, metric: str, settings: dict[str, Any], samples: Chunks) -> Result:
         calls = int(samples.read(0)["calls"])
         if metric.startswith("out_of_range"):
             return _mean(np.concatenate([part[metric] for part in samples])).model_copy(update={"nfe": calls})
-        network, score = feature_network(metric, settings), self._copied if metric == "copied" else self._extreme_mass
-        if metric in HISTOGRAM_METRICS:
-            score = self._histograms(metric)
-        elif network and metric in ("kid", "precision", "recall"):
-            score = self._compared(metric, network, samples.count)
-        elif network:
-            score = self._frechet(network)
+        network = feature_network(metric, settings)
+        score = self._scorer(metric, network, samples.count)
         result = score(ExampleSet.generated(samples))
         result.nfe = calls
         for name, examples in (("histogram", ExampleSet.generated(samples)), ("real_histogram", self.test)):

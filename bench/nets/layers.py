@@ -58,6 +58,14 @@ def upsample(x: Tensor, size: torch.Size) -> Tensor:
     return doubled[:, :, : size[0], : size[1]]
 
 
+def conv_upsampled(layer: nn.Conv2d, x: Tensor, size: torch.Size) -> Tensor:
+    """layer(upsample(x)). Where the size exactly doubles, a 4x4 transposed convolution does it in 4/9 of the work."""
+    if size != (2 * x.shape[2], 2 * x.shape[3]):
+        return layer(upsample(x, size))
+    kernel = 4 * F.avg_pool2d(layer.weight, 2, stride=1, padding=1).flip(2, 3).transpose(0, 1)
+    return F.conv_transpose2d(x, kernel, layer.bias, stride=2, padding=1)
+
+
 class Attention(nn.Module):
     """Single-head self-attention over all positions."""
 
@@ -97,11 +105,15 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, embedding: Tensor, noise: Noise | None, size: torch.Size | None = None) -> Tensor:
         h = F.silu(self.norm_in(x))
-        if self.resamples:
-            h, x = (F.avg_pool2d(a, 2, ceil_mode=True) if size is None else upsample(a, size) for a in (h, x))
-        h = self.conv_in(h).add_(self.condition(embedding)[:, :, None, None])
+        if size is not None:  # a 1x1 convolution commutes with doubling, and is cheaper before it
+            h, x = conv_upsampled(self.conv_in, h, size), upsample(self.shortcut(x), size)
+        else:
+            if self.resamples:
+                h, x = (F.avg_pool2d(a, 2, ceil_mode=True) for a in (h, x))
+            h, x = self.conv_in(h), self.shortcut(x)
+        h = h.add_(self.condition(embedding)[:, :, None, None])
         h = dropout(F.silu(self.norm_out(h)).permute(0, 2, 3, 1), self.rate, noise).permute(0, 3, 1, 2)
-        return self.attention(self.conv_out(h).add_(self.shortcut(x)).mul_(HALF_VARIANCE))
+        return self.attention(self.conv_out(h).add_(x).mul_(HALF_VARIANCE))
 
 
 class ResampleConv(nn.Module):
@@ -112,4 +124,4 @@ class ResampleConv(nn.Module):
         self.conv = conv(channels, channels, kernel, stride=2 if down else 1)
 
     def forward(self, x: Tensor, embedding: Tensor, noise: Noise | None, size: torch.Size | None = None) -> Tensor:
-        return self.conv(x if size is None else upsample(x, size))
+        return self.conv(x) if size is None else conv_upsampled(self.conv, x, size)

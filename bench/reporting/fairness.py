@@ -93,7 +93,7 @@ class Group:
 
 
 def groups(records: Iterable[Record]) -> list[Group]:
-    result = []
+    result: list[Group] = []
     for _, on_data in sorted(grouped(records, dataset_key).items()):
         by_conditions = grouped(on_data, lambda record: json.dumps(conditions(record), sort_keys=True))
         parts = [part for _, part in sorted(by_conditions.items())]

@@ -84,7 +84,7 @@ _ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0308"
 
 
 def _latex_character(character: str) -> str:
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if character in _LATEX or (character.isascii() and character.isprintable()):
         return _LATEX.get(character, character)
     if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:

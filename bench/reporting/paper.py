@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 
 from bench.metrics import HISTOGRAM_METRICS, LIKELIHOODS, METRICS, THROUGHPUT
@@ -212,7 +211,10 @@ def cost_table(data: OnData) -> Iterator[Table]:
                 evaluation = sum(
                     r.details.get("seconds", 0) for r in records if r.run_id in ids and r.metric != THROUGHPUT
                 )
-                minutes = float(np.mean([record.train_seconds for record in runs])) / 60, evaluation / len(runs) / 60
+                minutes = (
+                    sum(record.train_seconds or 0 for record in runs) / len(runs) / 60,
+                    evaluation / len(runs) / 60,
+                )
                 texts = [label, str(len(runs)), f"{runs[0].parameters:,}", f"{Summary(runs).mean:,.0f}"]
                 lines.append([*map(Cell, [*texts, *map(cells.number, minutes), device])])
         sections += [Section(group.heading, lines)] * bool(lines)

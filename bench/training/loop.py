@@ -63,7 +63,8 @@ class Training:
 
     def _burst(self, steps: int, steady: bool) -> tuple[float, bool]:
         """Take up to `steps` steps. Returns their mean loss, and whether a signal cut them short."""
-        started, losses, stopping = time.perf_counter(), [], False
+        losses: list[torch.Tensor] = []
+        started, stopping = time.perf_counter(), False
         while len(losses) < steps and not stopping:
             losses.append(self.trainer.step())
             stopping = self.ranks.any(self.stop.requested)

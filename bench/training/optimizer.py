@@ -25,7 +25,8 @@ def schedule(step: int, train: Train) -> float:
 class Optimizer:
     def __init__(self, model: nn.Module, train: Train, bfloat16: bool) -> None:
         self.train, self.weights = train, list(model.parameters())
-        hidden, rest = [], []
+        hidden: list[nn.Parameter] = []
+        rest: list[nn.Parameter] = []
         for name, weight in model.named_parameters():
             by_muon = train.optimizer == "muon" and weight.ndim > 1 and not name.startswith(OUTER_LAYERS)
             (hidden if by_muon else rest).append(weight)

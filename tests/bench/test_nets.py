@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from bench import sweep
 from bench.assembly import _build
-from bench.nets.layers import dropout
+from bench.nets.layers import conv, conv_upsampled, dropout, upsample
 from bench.nets.mlp import MLP
 from bench.nets.network import CountedNetwork
 from bench.nets.unet import UNet
@@ -58,6 +58,12 @@ def test_any_grid_works_and_examples_stay_apart(grid, variant):
     output[0].flatten()[0].backward()
     assert x.grad[0].flatten()[-1] != 0 and time.grad[0] != 0
     assert not x.grad[1:].any() and not time.grad[1:].any()
+
+
+@given(st.integers(1, 5), st.integers(1, 5), st.integers(0, 1))
+def test_the_fast_upsampling_convolution_is_the_plain_one(height, width, odd):
+    layer, x, size = randomised(conv(3, 4, (3, 3))), torch.randn(2, 3, height, width), (2 * height, 2 * width - odd)
+    torch.testing.assert_close(conv_upsampled(layer, x, size), layer(upsample(x, size)))
 
 
 def test_dropout_drops_its_rate_and_keeps_the_mean():

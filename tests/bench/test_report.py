@@ -133,9 +133,8 @@ def test_smoke_runs_stay_out_of_paper_tables_and_quoted_rows_stay_with_the_real_
 
 def test_every_row_of_the_two_papers_is_quoted():
     text = {each.name: formats.markdown(each) for each in paper.tables([])}
-    assert set(["77.92", "78.04", "76.93", "77.58", "79.20", "81.30", "84.68", "86.43", "88.33"]) <= set(
-        text["table1-binarized_mnist"].split()
-    )
+    nlls = "77.92 78.04 76.93 77.58 79.20 81.30 84.68 86.43 88.33"
+    assert set(nlls.split()) <= set(text["table1-binarized_mnist"].split())
     fids = "3.17 4.00 2.90 2.83 1.97 3.86 80.08 8.92 18.96 7.34 3.74 4.80 3.06 3.72"
     assert set(fids.split()) <= set(text["table2-cifar10"].split()) and "protocol not stated" in text["table2-cifar10"]
     assert "| KLUB, batch 288 | 16.09 | 5.96 | 3.31 | 3.10 | 3.08 | 3.06 |" in text["calls-cifar10"]

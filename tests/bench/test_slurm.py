@@ -74,7 +74,7 @@ def test_a_sweep_survives_a_crash_a_preemption_a_requeue_and_a_kill(command, slo
     assert run.main([*on_slurm, "seed=0", "launcher.gpus=1"]) == 0
     assert run.main([*on_slurm, "seed=1,2"]) == 0
     preempted, requeued, killed = training_jobs()
-    until(lambda: all(map(trainer_pids, (preempted, requeued, killed))))
+    until(lambda: len({path.parent for path in Path("results/runs").glob("*/checkpoint-*.pt")}) == 3)
 
     queued = queue.active().keys()
     assert run.main([*on_slurm, "seed=0,1,2"]) == 0

@@ -64,6 +64,14 @@ def test_a_table_without_a_header_loses_no_row():
     assert len(everything(load(PETS.to_csv(index=False, header=False)))) == 60
 
 
+def test_a_row_of_units_an_empty_column_and_another_form_of_an_accent_change_nothing():
+    header, rows = CLEAN.split("\n", 1)
+    for text in (f"{header}\n(%),(%),[%]\n{rows}", SOIL.assign(remarks="").to_csv(index=False)):
+        assert (load(text).fingerprint, load().units.columns) == (load(CLEAN).fingerprint, tuple(SOIL.columns))
+    pets = PETS.to_csv(index=False).replace("dog", "émeu")
+    assert load(pets.replace("é", "e\u0301", 1)).fingerprint == load(pets).fingerprint
+
+
 def test_values_survive_the_way_in_and_out():
     np.testing.assert_allclose(np.sort(everything(load(CLEAN)), 0), np.sort(SOIL, 0), atol=0.02)
     ranges = {"Sand": [0, 100], "silt": [-50, 200]}
