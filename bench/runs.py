@@ -1,11 +1,12 @@
 """A run, its measurements, and where their files are. This is what a job is given."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from bench import records
+from bench.cli import log
 from bench.config import Config
 from bench.files import digest, write_text
 from bench.metrics import THROUGHPUT
@@ -29,6 +30,7 @@ class Measurement(BaseModel):
 class Run(BaseModel):
     """One set of weights. Cells of a sweep that differ only in evaluation share it."""
 
+    format: Literal[1] = 1
     config: Config
     dataset: str
     space: str
@@ -144,7 +146,13 @@ class Run(BaseModel):
 
 def announced(results_dir: Path) -> list[Run]:
     """The runs under a results folder, which may have been moved since."""
-    runs = [Run.model_validate_json(path.read_bytes()) for path in sorted(results_dir.glob(f"runs/*/{RUN_FILE}"))]
-    for run in runs:
+    runs = []
+    for path in sorted(results_dir.glob(f"runs/*/{RUN_FILE}")):
+        try:
+            run = Run.model_validate_json(path.read_bytes())
+        except ValidationError:
+            log.warning("Skipping %s, which is damaged or was written by a newer version", path)
+            continue
         run.config = run.config.model_copy(update={"results_dir": results_dir})
+        runs.append(run)
     return runs

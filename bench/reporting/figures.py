@@ -118,14 +118,15 @@ def histograms(group: Group) -> Iterator[Picture]:
 
 
 def _stored(group: Group, results_dir: Path, pattern: str) -> Iterator[tuple[str, str, np.ndarray]]:
-    """For each method, the pictures of its first seed that has any."""
+    """For each method, the pictures of its first seed that has any: one for each sampler."""
     for label, records in group.methods.items():
         runs = sorted({(record.seed, f"{record.method}-{record.run_id}") for record in records})
         found = (
             sorted((results_dir / "records" / run).glob(pattern), key=lambda p: (len(p.name), p.name))
             for _, run in runs
         )
-        for path in next(filter(None, found), []):
+        most_calls = {path.stem.rpartition("-")[0]: path for path in next(filter(None, found), [])}
+        for path in most_calls.values():
             try:
                 with Image.open(path) as image:
                     yield label, path.stem, np.asarray(image.convert("RGB"))

@@ -5,28 +5,37 @@ import html
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from rich import box
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Table as RichTable
 from rich.text import Text
 
 from bench.reporting.table import Cell, Table
 
 
+def _terminal_lines(table: Table) -> Iterator[Text]:
+    """Laid out here because a section's heading spans the columns, which rich's tables cannot do."""
+    header = [Cell(text) for text in table.header]
+    rows = [header, *(row for section in table.sections for row in section.rows)]
+    widths = [max(cell_len(cell.text) for cell in column) for column in zip(*rows, strict=True)]
+
+    def line(cells: Sequence[Cell]) -> Text:
+        padded = (Text(set_cell_size(c.text, w), "bold" if c.bold else "") for c, w in zip(cells, widths, strict=True))
+        return Text("  ").join(padded)
+
+    rule = Text("─" * (sum(widths) + 2 * len(widths) - 2), "dim")
+    yield from (Text(f"\n{table.title}\n", "bold"), line(header), rule)
+    for section in table.sections:
+        if section.heading:
+            yield Text(section.heading, "italic")
+        yield from (*map(line, section.rows), rule)
+    yield from (Text(note, "dim") for note in table.notes)
+
+
 def show(tables: Iterable[Table]) -> None:
     for table in tables:
-        grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for heading in table.header:
-            grid.add_column(Text(heading), no_wrap=True)
-        for section in table.sections:
-            if section.heading:
-                grid.add_row(Text(section.heading, "italic"))
-            for row in section.rows:
-                grid.add_row(*(Text(cell.text, "bold" if cell.bold else "") for cell in row))
-        console = Console(width=10_000, highlight=False)  # a wrapped line is better than a cut number
-        console.print(Text(f"\n{table.title}", "bold"), grid, *(Text(note, "dim") for note in table.notes), sep="\n")
+        Console(highlight=False).print(Text("\n").join(_terminal_lines(table)), soft_wrap=True)
 
 
 def _escape_markdown(text: str) -> str:

@@ -107,6 +107,8 @@ class Training:
             steady, scalars = True, {"loss/train": loss}
             if self.trainer.steps_done in self.validation_steps:
                 scalars["loss/validation"] = self._validate()
+                if progress.bar.disable:  # a log file gets lines where a terminal gets a bar
+                    log.info("  %d images, validation loss %.4g", self.trainer.images_seen, scalars["loss/validation"])
             if stopping or time.monotonic() - saved >= self.run.config.runtime.checkpoint_seconds:
                 self._save()
                 saved = time.monotonic()
