@@ -80,6 +80,13 @@ def main():
         few, noise = x[: options.ode], Noise.seeded(options.ode, 0, device=device)
         show(f"nll_variational, {len(few)} images", [bound_terms(bound, net, few, noise, proposal, 32)])
         show(f"nll_ode, {len(few)} images", [flow_terms(method, net, few, noise, Solver(1e-4))])
+        # The published protocol: a density of uniformly dequantised pixels, which also bounds their probability.
+        smooth = (few + noise.uniform(few.double()) - 0.5) / 255
+        terms = flow_terms(
+            DDPM(Domain.fit("interval", 0, others[:99] / 255)).to(device), net, smooth, noise, Solver(1e-4)
+        )
+        terms["jacobian"] += DIMENSIONS * math.log(255)
+        show(f"nll_ode, {len(few)} dequantised images", [terms])
 
 
 if __name__ == "__main__":
