@@ -1,6 +1,6 @@
 """nll_variational and nll_ode, in nats per example."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -89,15 +89,19 @@ def nll_ode(subject: Subject, x: np.ndarray, ode_tolerance: float, importance_sa
     assert isinstance(method, FlowMethod)
     folder = subject.folder / f"nll_ode-{digest([ode_tolerance, importance_samples])}"
 
-    def solve(rows: np.ndarray, index: int, tolerance: float) -> Arrays:
+    @lru_cache(maxsize=2)  # with few examples, the check has already made the main solve
+    def solve(rows_a_chunk: int, index: int, tolerance: float) -> Arrays:
+        rows = x[index * rows_a_chunk :][:rows_a_chunk]
         net, noise = subject.network(), subject.noise(len(rows), ODE, index)
         solver = Solver(tolerance, subject.config.eval.ode_max_calls)
         terms = weighted_flow_terms(method, net, subject.batch(rows), noise, solver, importance_samples)
         return _pack(terms, calls=net.calls, nll=torch.stack(list(terms.values())).sum(0).cpu().numpy())
 
+    def nll(tolerance: float) -> np.ndarray:
+        return solve(check.count, 0, tolerance)["nll"]
+
     def calibrate(index: int) -> Arrays:
         """Tighten the tolerance until a tenth of it no longer changes the result."""
-        nll = cache(lambda tolerance: solve(x[:CHECKED_EXAMPLES], 2**31, tolerance)["nll"])
         tolerance = ode_tolerance
         while abs((errors := nll(tolerance) - nll(tolerance / 10)).mean()) > allowed and tolerance > TIGHTEST:
             tolerance /= 10
@@ -110,7 +114,7 @@ def nll_ode(subject: Subject, x: np.ndarray, ode_tolerance: float, importance_sa
     with devices.true_float32():
         checked = subject.workers.fill(check, "nll_ode, solver error", calibrate).read(0)
         tolerance, errors = float(checked["tolerance"]), checked["errors"]
-        subject.workers.fill(chunks, "nll_ode", lambda index: solve(x[chunks.span(index)], index, tolerance))
+        subject.workers.fill(chunks, "nll_ode", lambda i: solve(min(len(x), chunks.rows), i, tolerance))
     details = {"solver_error": float(errors.mean()), "solver_error_stderr": _standard_error(errors)}
     return _summarise(subject, x, chunks, tolerance=tolerance, **details)
 

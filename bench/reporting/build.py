@@ -73,7 +73,6 @@ def build(results_dir: Path) -> bool:
         return True
     comparable = groups(found)
     overview, for_paper = comparison.tables(comparable), paper.tables(comparable)
-    formats.show(table for table in (*for_paper, *overview) if table.measured)
     files = {f"tables/{name}": text.encode() for name, text in _table_files(found, [*overview, *for_paper])}
     with drawing.style():
         pictures = [picture for group in comparable for picture in figures.of_group(group, results_dir)]
@@ -81,5 +80,6 @@ def build(results_dir: Path) -> bool:
     for picture in pictures:
         files |= {f"figures/{picture.name}.png": picture.png, f"figures/{picture.name}.pdf": picture.pdf}
     _write(results_dir, files | {"report.html": page.page(overview, for_paper, pictures, damaged).encode()})
+    formats.show(table for table in (*for_paper, *overview) if table.measured)
     log.info("Wrote %s, with tables/ and figures/ beside it", results_dir / "report.html")
     return all(record.status != "failed" for record in found)

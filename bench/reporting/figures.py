@@ -111,7 +111,7 @@ def histograms(group: Group) -> Iterator[Picture]:
             axis.stairs(real, edges, fill=True, color="0.8", label="test data")
             axis.stairs(drawn, edges, color=_palette(group.methods)[label], linewidth=1.2, label="samples")
             axis.set(title=textwrap.fill(label, 40), xlabel="value" if continuous else "level", ylabel="share")
-        axes[0].legend(frameon=False)
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
         yield render(
             figure, f"histograms-{group.name}", f"Values in the samples and in the test data. {group.description}."
         )

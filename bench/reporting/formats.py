@@ -115,7 +115,8 @@ def latex(table: Table) -> str:
         )
 
     width = len(table.header)
-    lines = [r"\begin{table}[htbp]", r"\centering\small", rf"\caption{{{_escape_latex(table.title)}}}"]
+    title = re.sub(r"^Table \d: (.)", lambda match: match[1].upper(), table.title)  # LaTeX numbers it
+    lines = [r"\begin{table}[htbp]", r"\centering\small", rf"\caption{{{_escape_latex(title)}}}"]
     lines += [
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * width}}}",

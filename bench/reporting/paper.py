@@ -137,7 +137,7 @@ def distance_table(data: OnData) -> Iterator[Table]:
                 Cell(row.label),
                 cell,
                 _seeds(summary),
-                Cell(f"measured; {row.sampler}, {row.calls} calls"),
+                Cell(f"measured; {row.sampler}, {row.calls} calls" if summary.good else ""),
             ]
             for row, summary, cell in zip(column.rows, column.summaries, column.cells, strict=True)
         ]
