@@ -1,5 +1,5 @@
 # @package _global_
-# A quarter of an hour a run on two cores with bfloat16, about an hour without.
+# Sized for a quarter of an hour on two cores with bfloat16; about an hour without.
 default_net: small
 train: { images: 200000, batch_size: 32 }
 eval: { draws: 8 }

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from bench import report, run, status
+from bench.launch import estimate
 from bench.training.trainer import Trainer
 from helpers import PLUGINS, QUICK, found, scores, weights
 
@@ -122,10 +123,11 @@ def test_test_data_play_no_part_in_training(bits):
     assert [record.metric for record in found("ones")] == ["train_images_per_s"]
 
 
-def test_a_dry_run_estimates_and_writes_nothing(bits, capsys):
-    assert run.main([*bits, "train.images=1000000,100000000", "--dry-run"]) == 0
+def test_a_dry_run_estimates_and_writes_nothing(bits, capsys, monkeypatch):
+    monkeypatch.setattr(estimate, "_seconds", lambda work, device: [work(), 3.6][1])  # a step of 32 images
+    assert run.main([*bits, "train.images=3200000,32000000", "--dry-run"]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines() if "logistic_normal" in line]
-    assert 20 < float(rows[1][5]) / float(rows[0][5]) < 500
+    assert [row[5] for row in rows] == ["100", "1,000"]
     assert not Path("results").exists()
 
 
