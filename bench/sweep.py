@@ -101,7 +101,7 @@ def _validate(tree: Tree) -> Config:
         config = Config(**tree)
     except ValidationError as error:
         problems = [f"{'.'.join(map(str, e['loc']))}={e['input']!r}: {e['msg']}." for e in error.errors()]
-        raise UserError("\n".join(problems)) from error
+        raise UserError("\n".join(problems).replace("launcher.slurm.", "launcher.")) from error
     for metric in config.metrics:
         if metric not in METRICS:
             raise unknown("metric", metric, METRICS)

@@ -98,3 +98,11 @@ def class_count(raws: list[Raw], domain: str, classes: int | None, units: Units)
             "them from 0, leave out identifiers with dataset.columns, or use dataset.domain=interval."
         )
     return classes
+
+
+def note_atoms(x: np.ndarray) -> list[str]:
+    """A note for the tables if continuous data (N, ...) keep taking the same values at a position."""
+    ordered = np.sort(x[:: -(-len(x) // 100)].reshape(-1, x[0].size), axis=0)
+    if (ordered[5:] == ordered[:-5]).any():  # six of at most a hundred examples
+        return ["Many values repeat exactly, so a density can grow without limit: do not rank methods by it."]
+    return []

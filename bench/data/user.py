@@ -9,7 +9,7 @@ from pydantic import FiniteFloat, PositiveInt
 
 from bench.config import Cache, Section
 from bench.data import arrays, conversion, domains, fasta, image_folder, splits, tables
-from bench.data.dataset import DOMAINS, Dataset, Layout, Units
+from bench.data.dataset import DISCRETE, DOMAINS, Dataset, Layout, Units
 from bench.data.raw import Raw, fold
 from bench.errors import UserError, unknown
 
@@ -112,9 +112,9 @@ def load(cache: Cache, **keys: Any) -> Dataset:
         domain = "binary" if classes == 2 else "categorical"
 
     examples, *given = (conversion.encode(raw, domain, classes, units) for raw in raws)
-    notes: list[str] = []
-    if given:
-        notes = [] if options.repeats == "keep" else splits.check_overlap(examples, given[0], raws[1].source)
+    notes = [] if domain in DISCRETE else domains.note_atoms(examples)
+    if given and options.repeats != "keep":
+        notes += splits.check_overlap(examples, given[0], raws[1].source)
     train, valid, test = *splits.split(examples, 2 - len(given), options.repeats, first.source), *given
     name = options.name or options.path.stem
     return Dataset(name, domain, classes, layout, shape, train, valid, test, units, tuple(notes))

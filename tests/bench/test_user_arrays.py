@@ -83,6 +83,11 @@ def test_bad_data_are_refused_with_the_cause(values, options, message):
         load(values, **options)
 
 
+def test_continuous_data_with_an_atom_carry_a_note():
+    assert not load(UNIT).notes
+    assert "grow without limit" in load(changed(UNIT, (slice(10), 0), 0)).notes[0]
+
+
 def test_a_file_past_the_limit_is_refused_from_its_header(monkeypatch):
     monkeypatch.setattr(raw, "MOST_VALUES", 100)
     monkeypatch.setattr(np.lib.format, "read_array", None)
