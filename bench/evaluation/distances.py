@@ -11,6 +11,11 @@ NEIGHBOURS = 3
 _BLOCK = 1024
 
 
+def standard_error(values: np.ndarray) -> float | None:
+    """Of the mean of independent values. One value has none."""
+    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else None
+
+
 class Moments(NamedTuple):
     mean: np.ndarray
     covariance: np.ndarray
@@ -60,7 +65,7 @@ def kernel_distance(a: np.ndarray, b: np.ndarray, block: int = 1000) -> tuple[fl
         x, y = x.astype(np.float64), y.astype(np.float64)
         xx, yy, xy = ((p @ q.T / a.shape[1] + 1) ** 3 for p, q in ((x, x), (y, y), (x, y)))
         estimates.append(sum((k.sum() - k.trace()) / (len(k) * (len(k) - 1)) for k in (xx, yy)) - 2 * xy.mean())
-    return float(np.mean(estimates)), float(np.std(estimates, ddof=1) / np.sqrt(blocks)) if blocks > 1 else None
+    return float(np.mean(estimates)), standard_error(np.array(estimates))
 
 
 def _distances(queries: np.ndarray, points: np.ndarray) -> torch.Tensor:

@@ -9,6 +9,7 @@ import torch
 from bench import devices
 from bench.data.dataset import subset
 from bench.evaluation.chunks import Arrays, Chunks
+from bench.evaluation.distances import standard_error
 from bench.evaluation.subject import ODE, VARIATIONAL, Subject
 from bench.files import digest
 from bench.records import Result
@@ -22,10 +23,6 @@ PILOT_DRAWS = 2048
 CHECKED_EXAMPLES = 16  # solved again at a tenth of the tolerance
 ALLOWED_SOLVER_ERROR = 0.02  # nats, times the square root of the dimension
 TIGHTEST = 2e-6
-
-
-def _standard_error(values: np.ndarray) -> float | None:
-    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else None
 
 
 def _pack(terms: dict[str, torch.Tensor], **extras: Any) -> Arrays:
@@ -44,7 +41,7 @@ def _summarise(subject: Subject, x: np.ndarray, chunks: Chunks, **details: Any) 
         raise FloatingPointError(f"the likelihood of {(~np.isfinite(nll)).sum()} examples is not finite")
     result = Result(
         value=nll.mean(),
-        stderr=_standard_error(nll),
+        stderr=standard_error(nll),
         n=len(nll),
         nfe=round(np.mean([part["calls"] for part in parts])),
         kind="bound" if subject.data.discrete else "density",
@@ -53,7 +50,7 @@ def _summarise(subject: Subject, x: np.ndarray, chunks: Chunks, **details: Any) 
     )
     if subject.data.discrete:
         independent = subject.method.domain.independent_nll(torch.from_numpy(x)).numpy()
-        result.baseline, result.baseline_stderr = float(independent.mean()), _standard_error(independent)
+        result.baseline, result.baseline_stderr = float(independent.mean()), standard_error(independent)
     return result
 
 
@@ -115,7 +112,7 @@ def nll_ode(subject: Subject, x: np.ndarray, ode_tolerance: float, importance_sa
         checked = subject.workers.fill(check, "nll_ode, solver error", calibrate).read(0)
         tolerance, errors = float(checked["tolerance"]), checked["errors"]
         subject.workers.fill(chunks, "nll_ode", lambda i: solve(min(len(x), chunks.rows), i, tolerance))
-    details = {"solver_error": float(errors.mean()), "solver_error_stderr": _standard_error(errors)}
+    details = {"solver_error": float(errors.mean()), "solver_error_stderr": standard_error(errors)}
     return _summarise(subject, x, chunks, tolerance=tolerance, **details)
 
 

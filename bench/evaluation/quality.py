@@ -24,7 +24,7 @@ Score = Callable[[ExampleSet], Result]
 
 
 def _mean(values: np.ndarray) -> Result:
-    return Result(value=values.mean(), stderr=values.std(ddof=1) / np.sqrt(len(values)), n=len(values))
+    return Result(value=values.mean(), stderr=distances.standard_error(values), n=len(values))
 
 
 def histogram(data: Dataset, examples: ExampleSet, offset: float = 0.0) -> np.ndarray:
@@ -44,6 +44,7 @@ class Quality:
     def __init__(self, features: Features) -> None:
         self.features, self.data = features, features.data
         self.test = features.shuffled("test", self.data.test)
+        self._test_histogram = cache(lambda offset: histogram(self.data, self.test, offset))
 
     def _frechet(self, network: str) -> Score:
         distance = distances.Frechet(self.features.reference_moments(network))
@@ -83,16 +84,14 @@ class Quality:
         return wasserstein_distance(first_rows(examples, rows).ravel(), first_rows(self.test, rows).ravel())
 
     def _histograms(self, metric: str) -> Score:
-        truth = cache(lambda offset: histogram(self.data, self.test, offset))
-
         def score(examples: ExampleSet) -> Result:
-            p, q = histogram(self.data, examples), truth(0.0)
+            p, q = histogram(self.data, examples), self._test_histogram(0.0)
             details = {}
             if metric == "w1":
                 return Result(value=self._w1(examples, p, q), n=examples.chunks.count)
             distance = distances.jensen_shannon if metric == "jsd" else distances.hellinger
             if not self.data.discrete:  # an atom on a bin edge makes the plain value jump
-                details["offset_bins"] = distance(histogram(self.data, examples, 0.5), truth(0.5))
+                details["offset_bins"] = distance(histogram(self.data, examples, 0.5), self._test_histogram(0.5))
             return Result(value=distance(p, q), n=examples.chunks.count, details=details)
 
         return score
@@ -125,8 +124,8 @@ class Quality:
         score = self._scorer(metric, network, samples.count)
         result = score(ExampleSet.generated(samples))
         result.nfe = calls
-        for name, examples in (("histogram", ExampleSet.generated(samples)), ("real_histogram", self.test)):
-            result.details[name] = histogram(self.data, examples).round(5).tolist()
+        result.details["histogram"] = histogram(self.data, ExampleSet.generated(samples)).round(5).tolist()
+        result.details["real_histogram"] = self._test_histogram(0.0).round(5).tolist()
         if network:
             result.details |= {"features": network, "reference_examples": len(self.data.reference)}
         if floor := self._floor(metric, samples.count):
