@@ -53,6 +53,7 @@ class Runtime(Section):
     micro_batch: PositiveInt | None
     eval_batch: PositiveInt | None
     checkpoint_seconds: NonNegativeFloat
+    compile: Literal["none", "kernels", "cuda_graphs"] = "none"  # run requests stored by 0.1.0 lack it
 
 
 class Local(Section):

@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -32,7 +32,18 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
-    return precision == "bfloat16" or (precision == "auto" and has_bfloat16(device))
+    if precision != "auto":
+        return precision == "bfloat16"
+    # AVX-512's bfloat16 at most doubles the arithmetic, which is less than Winograd's method saves in float32.
+    return has_bfloat16(device) if device.type == "cuda" else torch.cpu._is_amx_tile_supported()
+
+
+def compiled(model: Callable[..., torch.Tensor], how: str) -> Callable[..., torch.Tensor]:
+    """The model under `runtime.compile`. It shares the model's weights."""
+    if how == "none":
+        return model
+    fused = torch.compile(model, mode="reduce-overhead" if how == "cuda_graphs" else "default")
+    return lambda *inputs: fused(*inputs).clone()  # a CUDA graph overwrites its output at the next call
 
 
 def describe(device: torch.device) -> str:

@@ -30,7 +30,7 @@ train:
   ema_ramp: 0.05 # the half-life is at most this share of the images seen
   time_sampling: importance # or uniform
   augment: 0.0 # probability of each geometric transform; 0 also turns off flips
-  precision: auto # bfloat16 where the device has it, or float32
+  precision: auto # bfloat16 where it is the faster, or float32
   validations: 10
   validation_draws: 1024
 
@@ -50,3 +50,4 @@ runtime: # how the work is done; never part of a run's identity
   micro_batch: null # most examples in one forward pass of training
   eval_batch: null
   checkpoint_seconds: 60
+  compile: none # torch.compile for training and sampling: none, kernels or cuda_graphs

@@ -1,6 +1,8 @@
 """A trained model under evaluation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -37,10 +39,15 @@ class Subject:
     def rows(self) -> int:
         return batch_size(self.data, self.config.runtime.eval_batch)
 
+    @cached_property
+    def _compiled(self) -> Callable[..., torch.Tensor]:
+        return devices.compiled(self.model, self.config.runtime.compile)
+
     def network(self, fast: bool = False) -> CountedNetwork:
-        """In float32, or if `fast` in the precision of training. A stop request ends it at its next call."""
+        """Plain float32, or if `fast` computed as in training. A stop request ends it at its next call."""
         bfloat16 = fast and devices.uses_bfloat16(self.config.train.precision, self.device)
-        return CountedNetwork(self.model, self.data.shape[:-1], bfloat16, before_call=self.workers.stop.check)
+        model = self._compiled if fast else self.model
+        return CountedNetwork(model, self.data.shape[:-1], bfloat16, before_call=self.workers.stop.check)
 
     def batch(self, x: np.ndarray) -> torch.Tensor:
         return as_batch(x, self.device)

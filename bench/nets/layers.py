@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from bench.nets.operations import activate, convolve, convolve_upsampled, mix_channels, upsample
 from methods.noise import Noise
 
 NEAR_ZERO = 1e-5  # initial gain of the layers that close a residual branch
@@ -39,31 +40,6 @@ def sinusoids(time: Tensor, width: int) -> Tensor:
     """sin and cos of time · 10000^(−j/(n−1)) for j < n = width/2: (B,) to (B, width)."""
     angles = time[:, None] * torch.logspace(0, -4, width // 2, device=time.device)
     return torch.cat([angles.sin(), angles.cos()], dim=1)
-
-
-def dropout(x: Tensor, rate: float, noise: Noise | None) -> Tensor:
-    """Dropout of (B, ..., C). Without `noise` (evaluation) it does nothing."""
-    if noise is None or rate == 0:
-        return x
-    if x.device.type != "cpu":
-        return F.dropout(x, rate)
-    dropped = round(rate * 2**16)
-    mask = noise.int16(x[0].numel()).reshape(x.shape) >= dropped - 2**15
-    return x * mask.to(x.dtype).mul_(2**16 / (2**16 - dropped))
-
-
-def upsample(x: Tensor, size: torch.Size) -> Tensor:
-    """Nearest-neighbour doubling, cropped to `size` where halving had rounded up."""
-    doubled = F.interpolate(x, scale_factor=(2.0 if size[0] > 1 else 1.0, 2.0))
-    return doubled[:, :, : size[0], : size[1]]
-
-
-def conv_upsampled(layer: nn.Conv2d, x: Tensor, size: torch.Size) -> Tensor:
-    """layer(upsample(x)). Where the size exactly doubles, a 4x4 transposed convolution does it in 4/9 of the work."""
-    if size != (2 * x.shape[2], 2 * x.shape[3]):
-        return layer(upsample(x, size))
-    kernel = 4 * F.avg_pool2d(layer.weight, 2, stride=1, padding=1).flip(2, 3).transpose(0, 1)
-    return F.conv_transpose2d(x, kernel, layer.bias, stride=2, padding=1)
 
 
 class Attention(nn.Module):
@@ -100,20 +76,21 @@ class Block(nn.Module):
         self.norm_in, self.conv_in = group_norm(inputs), conv(inputs, outputs, kernel)
         self.condition = linear(embedding, outputs)
         self.norm_out, self.conv_out = group_norm(outputs), conv(outputs, outputs, kernel, NEAR_ZERO)
-        self.shortcut = conv(inputs, outputs, (1, 1)) if inputs != outputs or resamples else nn.Identity()
+        self.shortcut = conv(inputs, outputs, (1, 1)) if inputs != outputs or resamples else None
         self.attention = Attention(outputs) if attention else nn.Identity()
 
     def forward(self, x: Tensor, embedding: Tensor, noise: Noise | None, size: torch.Size | None = None) -> Tensor:
-        h = F.silu(self.norm_in(x))
-        if size is not None:  # a 1x1 convolution commutes with doubling, and is cheaper before it
-            h, x = conv_upsampled(self.conv_in, h, size), upsample(self.shortcut(x), size)
+        h, shift, skip_bias = activate(self.norm_in, x), self.condition(embedding), None
+        if self.resamples and size is None:
+            h, x = F.avg_pool2d(h, 2, ceil_mode=True), F.avg_pool2d(x, 2, ceil_mode=True)
+        if self.shortcut is not None:  # it commutes with doubling, and is cheaper before it
+            x, skip_bias = mix_channels(self.shortcut, x), self.shortcut.bias
+        if size is None:
+            h = convolve(self.conv_in, h, shift)
         else:
-            if self.resamples:
-                h, x = (F.avg_pool2d(a, 2, ceil_mode=True) for a in (h, x))
-            h, x = self.conv_in(h), self.shortcut(x)
-        h = h.add_(self.condition(embedding)[:, :, None, None])
-        h = dropout(F.silu(self.norm_out(h)).permute(0, 2, 3, 1), self.rate, noise).permute(0, 3, 1, 2)
-        return self.attention(self.conv_out(h).add_(x).mul_(HALF_VARIANCE))
+            h, x = convolve_upsampled(self.conv_in, h, size, shift), upsample(x, size)
+        h = activate(self.norm_out, h, self.rate, noise)
+        return self.attention(convolve(self.conv_out, h, skip_bias, x, HALF_VARIANCE))
 
 
 class ResampleConv(nn.Module):
@@ -124,4 +101,4 @@ class ResampleConv(nn.Module):
         self.conv = conv(channels, channels, kernel, stride=2 if down else 1)
 
     def forward(self, x: Tensor, embedding: Tensor, noise: Noise | None, size: torch.Size | None = None) -> Tensor:
-        return self.conv(x) if size is None else conv_upsampled(self.conv, x, size)
+        return self.conv(x) if size is None else convolve_upsampled(self.conv, x, size)

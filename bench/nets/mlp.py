@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bench.nets.layers import NEAR_ZERO, dropout, linear, sinusoids
+from bench.nets.layers import NEAR_ZERO, linear, sinusoids
+from bench.nets.operations import dropout
 from methods.noise import Noise
 
 TIME_FEATURES = 32

@@ -5,9 +5,9 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from bench.nets.layers import NEAR_ZERO, Block, ResampleConv, conv, group_norm, linear, sinusoids
+from bench.nets.operations import activate, convolve
 from methods.noise import Noise
 
 
@@ -87,7 +87,7 @@ class UNet(nn.Module):
             if self.embed_labels is not None and labels is not None:
                 embedding = embedding + self.embed_labels(labels)
             embedding = self.embed(embedding)
-            h = self.first(grid.permute(0, 3, 1, 2))
+            h = convolve(self.first, grid.permute(0, 3, 1, 2))
         if torch.is_autocast_enabled(x.device.type):
             h = h.to(torch.get_autocast_dtype(x.device.type))
 
@@ -104,5 +104,5 @@ class UNet(nn.Module):
                 h = layer(h, embedding, noise, skips[-1].shape[2:])
 
         with torch.autocast(x.device.type, enabled=False):
-            h = self.last(F.silu(self.norm(h.to(x.dtype))))
+            h = convolve(self.last, activate(self.norm, h.to(x.dtype)))
         return h.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)

@@ -43,7 +43,7 @@ def transform(x: Tensor, labels: Tensor, shape: tuple[int, ...], levels: int) ->
     matrix = torch.diag_embed(1 - 2 * labels[:, :2]) @ _rotation(torch.atan2(labels[:, 4], labels[:, 3] + 1))
     matrix = matrix @ axis @ torch.diag_embed(torch.stack([1 / stretch, stretch], dim=1)) @ axis.mT
     matrix = matrix * 2 ** (-0.2 * labels[:, 2, None, None])
-    size = labels.new_tensor([width, height])
+    size = torch.stack([labels.new_full((), side) for side in (width, height)])  # a copy from the host would wait
     matrix = matrix * size / size[:, None]  # grid_sample's coordinates span each side, square or not
     theta = torch.cat([matrix, matrix @ (-2 * 0.125 * labels[:, 7:, None])], dim=2)
 

@@ -23,8 +23,13 @@ def schedule(step: int, train: Train) -> float:
 
 
 class Optimizer:
-    def __init__(self, model: nn.Module, train: Train, bfloat16: bool) -> None:
-        self.train, self.weights = train, list(model.parameters())
+    """With `own_gradients` they add up in fixed tensors, and not in a CUDA graph's, which the next pass overwrites."""
+
+    def __init__(self, model: nn.Module, train: Train, bfloat16: bool, own_gradients: bool = False) -> None:
+        self.train, self.weights, self.own_gradients = train, list(model.parameters()), own_gradients
+        if own_gradients:
+            for weight in self.weights:
+                weight.grad = torch.zeros_like(weight)
         hidden: list[nn.Parameter] = []
         rest: list[nn.Parameter] = []
         for name, weight in model.named_parameters():
@@ -51,7 +56,7 @@ class Optimizer:
             for group in part.param_groups:
                 group["lr"] = peak * schedule(step, self.train)
             part.step()
-            part.zero_grad()
+            part.zero_grad(set_to_none=not self.own_gradients)
 
     def state_dict(self) -> dict[str, Any]:
         return {"parts": [part.state_dict() for part in self.parts], "usual_norm": self.usual_norm}

@@ -33,7 +33,8 @@ class Trainer:
         self.model = build_model(config, data.shape, method).to(ranks.device)
         self.average = copy.deepcopy(self.model).requires_grad_(False)
         self.parallel = DistributedDataParallel(self.model) if ranks.size > 1 else None
-        self.optimizer = Optimizer(self.model, self.train, self.bfloat16)
+        self.forward = devices.compiled(self.parallel or self.model, config.runtime.compile)
+        self.optimizer = Optimizer(self.model, self.train, self.bfloat16, config.runtime.compile == "cuda_graphs")
         self.proposal = TimeProposal().to(ranks.device)
         self.steps_done = 0
         self._averaged = list(self.average.parameters())
@@ -50,7 +51,7 @@ class Trainer:
             labels = augment.draw_labels(self.train.augment, batch.noise)
             x = augment.transform(x, labels, self.data.shape, self.data.classes)
         u, weight = self.proposal.transform(batch.uniform)
-        net = CountedNetwork(self.parallel or self.model, self.data.shape[:-1], self.bfloat16, labels, batch.noise)
+        net = CountedNetwork(self.forward, self.data.shape[:-1], self.bfloat16, labels, batch.noise)
         loss = self.method.loss(net, x, u, batch.noise)
         return (weight * loss).sum(), self.proposal.tally(u, loss)
 

@@ -1,5 +1,5 @@
 # @package _global_
-# Sized for a quarter of an hour on two cores with bfloat16; about an hour without.
+# A quarter of an hour of training on two cores, for 28x28 images.
 default_net: small
-train: { images: 200000, batch_size: 32 }
+train: { images: 100000, batch_size: 32 }
 eval: { draws: 8 }

@@ -1,0 +1,1 @@
+"""Faster float32 layers for CPUs. Numba compiles their loops at first use, and keeps the result on disk."""
