@@ -4,7 +4,8 @@
   python benchmarks/speed.py [--net small] [--batch 64] [--steps 5] [--methods beta,masked] [--data binary,8-bit]
 
 Each contender runs in a process of its own, one after another, with dropout 0.1, on random 28x28 images (32x32x3
-for the larger networks). The time of a step is the median of `steps`, after two to warm up. Run nothing beside it.
+for the larger networks). The time of a step is the median of `steps`, after two to warm up. A call is one
+step of the default sampler, with its own mathematics. Run nothing beside it.
 """
 
 import argparse
@@ -28,14 +29,18 @@ from methods.noise import Noise
 LEVELS = {"binary": 2, "8-bit": 256}
 
 
+def now(device):
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
 def seconds(work, device, steps):
     timings = []
     for _ in range(2 + steps):
-        started = time.perf_counter()
+        started = now(device)
         work()
-        if device.type == "cuda":
-            torch.cuda.synchronize()
-        timings.append(time.perf_counter() - started)
+        timings.append(now(device) - started)
     return statistics.median(timings[2:])
 
 
@@ -47,44 +52,41 @@ def peak_gigabytes(device):
 
 def setting(options, method="gaussian_vp"):
     keys = [f"method={method}", f"net={options.net}", "net.dropout=0.1", f"train.batch_size={options.batch}"]
-    config = sweep.cells([*keys, f"train.optimizer={options.optimizer}"])[0].provisional
+    config = sweep.cells([*keys, f"train.optimizer={options.optimizer}", f"runtime.compile={options.compile}"])[
+        0
+    ].provisional
     return config, (28, 28, 1) if options.net in ("tiny", "small") else (32, 32, 3), devices.choose("auto")
 
 
-def peer(options, bfloat16):
+def theirs(options, bfloat16):
     """diffusers' UNet of the same widths, depth and attention, with the training step of its DDPM example."""
-    from diffusers import DDPMScheduler, UNet2DModel
+    import peer
+    from diffusers import DDPMScheduler
 
     config, (side, _, channels), device = setting(options)
-    net, levels = config.net, range(len(config.net["multipliers"]))
-    model = UNet2DModel(
-        in_channels=channels,
-        out_channels=channels,
-        block_out_channels=[net["width"] * multiplier for multiplier in net["multipliers"]],
-        layers_per_block=net["blocks"],
-        down_block_types=["Attn" * (level in net["attention"]) + "DownBlock2D" for level in levels],
-        up_block_types=["Attn" * (level in net["attention"]) + "UpBlock2D" for level in reversed(levels)],
-        attention_head_dim=None,
-        norm_num_groups=min(32, net["width"] // 4),
-        dropout=0.1,
-    ).to(device)
+    model = peer.unet(channels, channels, **config.net).to(device)
     scheduler, optimizer = DDPMScheduler(), torch.optim.AdamW(model.parameters(), 2e-4)
     x = torch.rand(options.batch, channels, side, side, device=device) * 2 - 1
 
-    def predict():
+    def step():
         noise, t = torch.randn_like(x), torch.randint(1000, (len(x),), device=device)
         with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
-            return model(scheduler.add_noise(x, noise, t), t).sample.float(), noise
-
-    def step():
-        torch.nn.functional.mse_loss(*predict()).backward()
+            output = model(scheduler.add_noise(x, noise, t), t).sample
+        torch.nn.functional.mse_loss(output.float(), noise).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
 
     training, memory = seconds(step, device, options.steps), peak_gigabytes(device)
     model.eval()
-    return training, seconds(torch.no_grad()(predict), device, options.steps), memory, None
+
+    @torch.no_grad()
+    def sampling_step():
+        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+            output = model(x, 500).sample
+        scheduler.step(output.float(), 500, x)
+
+    return training, seconds(sampling_step, device, options.steps), memory, None
 
 
 def ours(options, name, kind):
@@ -103,9 +105,11 @@ def ours(options, name, kind):
     output = torch.zeros(options.batch, data.positions, method.out_channels, device=device, requires_grad=True)
     u = noise.uniform(noise.empty(dtype=torch.float64))
     own = seconds(lambda: method.loss(lambda z, t: output.to(z.dtype), batch, u, noise).sum().backward(), device, 3)
-    net, sampler = CountedNetwork(trainer.average, shape[:-1], trainer.bfloat16), next(iter(method.samplers().values()))
-    sampling = seconds(torch.no_grad()(lambda: sampler(net, 3, noise)), device, 1) / 3
-    return training, sampling, memory, own / training
+    model, starts = devices.compiled(trainer.average, options.compile), []
+    net = CountedNetwork(model, shape[:-1], trainer.bfloat16, before_call=lambda: starts.append(now(device)))
+    with torch.no_grad():
+        next(iter(method.samplers().values()))(net, options.steps + 4, noise)
+    return training, statistics.median(np.diff(starts[2:])), memory, own / training
 
 
 def isolated(function, *arguments):
@@ -119,13 +123,14 @@ def main():
     parser.add_argument("--batch", type=int, default=64)
     parser.add_argument("--steps", type=int, default=5)
     parser.add_argument("--optimizer", default="adam", help="ours; the peer's is AdamW")
+    parser.add_argument("--compile", default="none", help="our runtime.compile; the peer runs as it ships")
     parser.add_argument("--methods", default=",".join(sweep.group_options()["method"]))
     parser.add_argument("--data", default=",".join(LEVELS))
     options, device = parser.parse_args(), devices.choose("auto")
     print(f"{devices.describe(device)}; bfloat16 in hardware: {devices.has_bfloat16(device)}\n")
     print("| Contender | Images/s | Training, against float32 | Call, against float32 | Peak GB | Own mathematics |")
     print("|---|---|---|---|---|---|")
-    base = isolated(peer, options, False)
+    base = isolated(theirs, options, False)
 
     def show(label, result):
         if result is not None:
@@ -136,7 +141,7 @@ def main():
 
     show("diffusers, float32", base)
     if devices.has_bfloat16(device):
-        show("diffusers, bfloat16", isolated(peer, options, True))
+        show("diffusers, bfloat16", isolated(theirs, options, True))
     for kind in options.data.split(","):
         for name in options.methods.split(","):
             show(f"{name}, {kind}", isolated(ours, options, name, kind))

@@ -1,4 +1,4 @@
-"""The costly steps of a residual block, each by the fastest route that its input allows. Activations are (B, C, H, W)."""
+"""The costly steps of a residual block, each by the fastest route for its input. Activations are (B, C, H, W)."""
 
 import torch
 from torch import Tensor, nn

@@ -44,9 +44,11 @@ class Optimizer:
 
     def _clip(self, multiple: float) -> None:
         # Losses differ in scale by orders of magnitude, so a fixed threshold would treat methods unequally.
-        norm = nn.utils.get_total_norm([w.grad for w in self.weights if w.grad is not None], foreach=True)
+        gradients = [weight.grad for weight in self.weights if weight.grad is not None]
+        norm = nn.utils.get_total_norm(gradients, foreach=True)
         usual = torch.where(self.usual_norm > 0, self.usual_norm, norm)
-        nn.utils.clip_grads_with_norm_(self.weights, multiple * usual, norm, foreach=True)  # type: ignore[arg-type]
+        # torch's own clipping would read the threshold on the host, and so wait for the device.
+        torch._foreach_mul_(gradients, (multiple * usual / (norm + 1e-6)).clamp_max(1))
         self.usual_norm = usual.lerp(torch.minimum(norm, multiple * usual), 1 - NORM_MEMORY)
 
     def step(self, step: int) -> None:

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 from bench import sweep
 from bench.assembly import _build
-from bench.nets.layers import conv, conv_upsampled, dropout, upsample
+from bench.nets.layers import conv
 from bench.nets.mlp import MLP
 from bench.nets.network import CountedNetwork
+from bench.nets.operations import convolve_upsampled, dropout, upsample
 from bench.nets.unet import UNet
 from methods.noise import Noise
 
@@ -63,7 +64,7 @@ def test_any_grid_works_and_examples_stay_apart(grid, variant):
 @given(st.integers(1, 5), st.integers(1, 5), st.integers(0, 1))
 def test_the_fast_upsampling_convolution_is_the_plain_one(height, width, odd):
     layer, x, size = randomised(conv(3, 4, (3, 3))), torch.randn(2, 3, height, width), (2 * height, 2 * width - odd)
-    torch.testing.assert_close(conv_upsampled(layer, x, size), layer(upsample(x, size)))
+    torch.testing.assert_close(convolve_upsampled(layer, x, size), layer(upsample(x, size)))
 
 
 def test_dropout_drops_its_rate_and_keeps_the_mean():
@@ -73,12 +74,13 @@ def test_dropout_drops_its_rate_and_keeps_the_mean():
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_bfloat16_covers_the_body_only(device):
+def test_bfloat16_covers_the_body_only(device, monkeypatch):
     model = randomised(UNet(1, 1, (4, 4), width=8, multipliers=[1], blocks=1)).to(device)
-    seen = {}
-    for name in ("first", "middle.1.conv_in", "last"):
-        model.get_submodule(name).register_forward_hook(lambda _, __, out, name=name: seen.update({name: out.dtype}))
+    seen = []
+    plain = torch.nn.functional.conv2d
+    monkeypatch.setattr("torch.nn.functional.conv2d", lambda *a: seen.append((out := plain(*a)).dtype) or out)
     x, time = torch.randn(2, 16, 1, device=device).double(), torch.rand(2, device=device)
-    full, half = (CountedNetwork(model, (4, 4), bfloat16)(x, time) for bfloat16 in (False, True))
-    assert list(seen.values()) == [torch.float32, torch.bfloat16, torch.float32]
+    half = CountedNetwork(model, (4, 4), bfloat16=True)(x, time)
+    assert seen[0] == seen[-1] == torch.float32 and set(seen[1:-1]) == {torch.bfloat16}
+    full = CountedNetwork(model, (4, 4))(x, time)
     assert half.dtype == torch.float64 and 0 < (half - full).norm() < 0.05 * full.norm()

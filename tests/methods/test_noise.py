@@ -2,7 +2,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import kstest
 
+from methods.latin import GROUP, LatinNoise
 from methods.noise import Noise, derive_seed
 from methods.time_proposal import TimeProposal
 from methods.variational import integrate
@@ -48,3 +50,25 @@ def test_importance_sampled_times_keep_the_mean_and_cut_the_variance():
     weighted, _ = integrate(peak, None, x, Noise.seeded(len(x), 1), proposal, 1)
     assert float(weighted.mean()) == pytest.approx(1, abs=0.015)
     assert weighted.var() < plain.var() / 20
+
+
+def test_each_draw_of_a_latin_group_is_plain_noise_and_together_they_cover_every_cell():
+    group, like, cells = LatinNoise(Noise.seeded(20_000, 0)), torch.zeros(20_000, 2), []
+    for index in range(GROUP):
+        noise = group.member(index)
+        first, second = noise.normal(like), noise.normal(like)
+        assert kstest(first.flatten(), "norm").pvalue > 1e-3
+        correlations = torch.cat([first, second], dim=1).T.corrcoef() - torch.eye(4)
+        assert correlations.abs().max() < 4 / len(like) ** 0.5
+        cells.append((noise.uniform(like.double()) * GROUP).floor())
+    assert (torch.stack(cells, dim=-1).sort().values == torch.arange(GROUP)).all()
+
+
+@pytest.mark.parametrize("draws", [1, 3, 8, 12])
+def test_an_integral_is_unbiased_whether_or_not_its_draws_fill_their_groups(draws):
+    def integrand(net, x, u, noise):  # the mean of e^(uε) is e^(u²/2)
+        return (u * noise.normal(u) - u**2 / 2).exp() * (noise.uniform(u) < u)
+
+    x = torch.zeros(40_000)
+    estimates, _ = integrate(integrand, None, x, Noise.seeded(len(x), draws), TimeProposal(), draws, latin=True)
+    assert abs(estimates.mean() - 0.5) < 4 * estimates.std() / len(x) ** 0.5

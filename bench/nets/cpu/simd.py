@@ -29,7 +29,7 @@ def kernel(loops: Callable[..., None]) -> Callable[..., None]:
     @wraps(loops)
     def call(*arguments: Any) -> None:
         threads = torch.get_num_threads()
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
         compiled(*(a.detach().numpy() if isinstance(a, torch.Tensor) else a for a in arguments))
         if torch.get_num_threads() != threads:  # the two share OpenMP, whose count Numba resets as it starts
             torch.set_num_threads(threads)

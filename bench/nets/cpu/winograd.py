@@ -11,7 +11,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from bench.nets.cpu.simd import LANES, inline, helper, kernel, load, scalar, store, zeros
+from bench.nets.cpu.simd import LANES, helper, inline, kernel, load, scalar, store, zeros
 
 # The polynomials are evaluated at 0, ±P, ±Q and ∞. These round several times less than the usual ±1 and ±2.
 P, Q = 0.625, 1.5
