@@ -114,7 +114,7 @@ def scalar(typing: Any, array: Any, index: Any) -> Any:
     """One value, by its flat index."""
 
     def emit(context: Any, builder: Any, *call: Any) -> Any:
-        return builder.load(_address(context, builder, *call, ir.FloatType()))
+        return builder.load(_address(context, builder, call[0], call[1], ir.FloatType()))
 
     return types.float32(array, types.intp), emit
 
