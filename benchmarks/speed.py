@@ -17,10 +17,12 @@ from multiprocessing import get_context
 
 import numpy as np
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from bench import assembly, devices, sweep
 from bench.data.dataset import Dataset
 from bench.nets.network import CountedNetwork
+from bench.nets.unet import UNet
 from bench.ranks import Ranks
 from bench.training.trainer import Trainer
 from methods.base import Unsupported
@@ -112,6 +114,18 @@ def ours(options, name, kind):
     return training, statistics.median(np.diff(starts[2:])), memory, own / training
 
 
+def peak_images_per_second(options):
+    """Our network's training speed if its plain arithmetic ran as fast as a large matrix product, and that speed."""
+    config, shape, device = setting(options)
+    with FlopCounterMode(display=False) as counter:  # in float64, where torch does every layer
+        model = UNet(shape[2], shape[2], shape[:2], **{k: v for k, v in config.net.items() if k != "_target_"})
+        model.double()(torch.zeros(1, *shape).double(), torch.zeros(1).double()).sum().backward()
+    side, half = 8192 if device.type == "cuda" else 2048, devices.uses_bfloat16("auto", device)
+    matrix = torch.randn(side, side, device=device, dtype=torch.bfloat16 if half else torch.float32)
+    flops = 2 * side**3 / seconds(lambda: matrix @ matrix, device, 5)
+    return flops / counter.get_total_flops(), flops / 1e9
+
+
 def isolated(function, *arguments):
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
@@ -127,7 +141,12 @@ def main():
     parser.add_argument("--methods", default=",".join(sweep.group_options()["method"]))
     parser.add_argument("--data", default=",".join(LEVELS))
     options, device = parser.parse_args(), devices.choose("auto")
-    print(f"{devices.describe(device)}; bfloat16 in hardware: {devices.has_bfloat16(device)}\n")
+    print(f"{devices.describe(device)}; bfloat16 in hardware: {devices.has_bfloat16(device)}")
+    print(
+        "The matrix-product peak is {:.1f} images/s, at {:.0f} GFLOP/s.\n".format(
+            *isolated(peak_images_per_second, options)
+        )
+    )
     print("| Contender | Images/s | Training, against float32 | Call, against float32 | Peak GB | Own mathematics |")
     print("|---|---|---|---|---|---|")
     base = isolated(theirs, options, False)

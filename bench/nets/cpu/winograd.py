@@ -15,7 +15,7 @@ from bench.nets.cpu.simd import LANES, helper, inline, kernel, load, scalar, sto
 
 # The polynomials are evaluated at 0, ±P, ±Q and ∞. These round several times less than the usual ±1 and ±2.
 P, Q = 0.625, 1.5
-BLOCK = 48  # tiles that a thread takes from input to output at a time, so that they stay in its cache
+BLOCK = 96  # tiles that a thread takes from input to output at a time, so that they stay in its cache
 ROWS = 6  # of a matrix product, summed in registers
 
 
@@ -172,7 +172,8 @@ def _convolve(
     """
     images, height, width, inputs = x.shape
     outputs, threads, across = out.shape[3], len(correlations), (width + 3) // 4
-    total, together = images * ((height + 3) // 4), max(1, BLOCK // across)
+    total = images * ((height + 3) // 4)
+    together = max(1, min(BLOCK // across, total))
     room = (together * across + ROWS) | 1  # odd, or the 36 planes would compete for the same places in the cache
     for thread in prange(threads):
         tiles, products = _scratch(36, room, inputs), _scratch(36, room, outputs)
@@ -196,7 +197,7 @@ def _filters(weight: Tensor, g: Tensor) -> Tensor:
 
 
 def _threads(x: Tensor) -> int:
-    return min(torch.get_num_threads(), -(-x[..., 0].numel() // (16 * BLOCK)))
+    return min(torch.get_num_threads(), -(-x[..., 0].numel() // (8 * BLOCK)))
 
 
 class Convolution(torch.autograd.Function):
