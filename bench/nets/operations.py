@@ -20,7 +20,9 @@ def _suits_cpu_kernels(x: Tensor, *channels: int) -> bool:
 
 
 def _suits_winograd(layer: nn.Conv2d, x: Tensor) -> bool:
-    return layer.kernel_size == (3, 3) and layer.stride == (1, 1) and _suits_cpu_kernels(x, *layer.weight.shape[:2])
+    # The kernel checks no bounds, so an input of the wrong width must go to torch, which refuses it.
+    fits = layer.kernel_size == (3, 3) and layer.stride == (1, 1) and x.shape[1] == layer.in_channels
+    return fits and _suits_cpu_kernels(x, layer.in_channels, layer.out_channels)
 
 
 def _dropped(rate: float, noise: Noise | None) -> int:

@@ -75,6 +75,11 @@ def test_threads_may_share_the_work_unevenly(shape):
         torch.set_num_threads(1)
 
 
+def test_an_input_of_the_wrong_width_is_refused():
+    with pytest.raises(RuntimeError, match="to have 16 channels"):
+        convolve(conv(16, 16, (3, 3)), torch.zeros(1, 32, 4, 4))
+
+
 def check_activation(x, rate=0.0, tolerance=1e-5):
     def plain(norm, x):
         return dropout(F.silu(norm(x)).permute(0, 2, 3, 1), rate, Noise.seeded(len(x), 0)).permute(0, 3, 1, 2)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from bench.nets.cpu.simd import LANES, helper, inline, kernel, load, scalar, store, zeros
 
-# The polynomials are evaluated at 0, ±P, ±Q and ∞. These round several times less than the usual ±1 and ±2.
+# The polynomials are evaluated at 0, ±P, ±Q and ∞. Points near 1 in size keep the rounding small.
 P, Q = 0.625, 1.5
 BLOCK = 96  # tiles that a thread takes from input to output at a time, so that they stay in its cache
 ROWS = 6  # of a matrix product, summed in registers
@@ -201,7 +201,10 @@ def _threads(x: Tensor) -> int:
 
 
 class Convolution(torch.autograd.Function):
-    """gain · (conv(x, weight) + bias + residual) of x (B, H, W, C), with weight (K, C, 3, 3) and bias (B, K)."""
+    """gain · (conv(x, weight) + bias + residual) of x (B, H, W, C), with weight (K, C, 3, 3) and bias (B, K).
+
+    C and K are multiples of LANES.
+    """
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, residual: Tensor | None, gain: float) -> Tensor:
