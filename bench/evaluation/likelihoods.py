@@ -49,7 +49,8 @@ def _summarise(subject: Subject, x: np.ndarray, chunks: Chunks, **details: Any) 
         per_example=nll.round(3).tolist(),
     )
     if subject.data.discrete:
-        independent = subject.method.domain.independent_nll(torch.from_numpy(x)).numpy()
+        batches = torch.from_numpy(x).split(chunks.rows)
+        independent = torch.cat([subject.method.domain.independent_nll(batch) for batch in batches]).numpy()
         result.baseline, result.baseline_stderr = float(independent.mean()), standard_error(independent)
     return result
 
