@@ -120,7 +120,7 @@ def peak_images_per_second(options):
     with FlopCounterMode(display=False) as counter:  # in float64, where torch does every layer
         model = UNet(shape[2], shape[2], shape[:2], **{k: v for k, v in config.net.items() if k != "_target_"})
         model.double()(torch.zeros(1, *shape).double(), torch.zeros(1).double()).sum().backward()
-    side, half = 8192 if device.type == "cuda" else 2048, devices.uses_bfloat16("auto", device)
+    side, half = 8192 if device.type == "cuda" else 2048, devices.has_bfloat16(device)
     matrix = torch.randn(side, side, device=device, dtype=torch.bfloat16 if half else torch.float32)
     flops = 2 * side**3 / seconds(lambda: matrix @ matrix, device, 5)
     return flops / counter.get_total_flops(), flops / 1e9

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bench.nets.cpu.activation import Activation
-from bench.nets.cpu.simd import LANES
+from bench.nets.cpu.simd import AVX512, LANES
 from bench.nets.cpu.winograd import Convolution
 from methods.noise import Noise
 
@@ -68,7 +68,9 @@ def convolve(
 
 
 def mix_channels(layer: nn.Conv2d, x: Tensor) -> Tensor:
-    """A 1x1 convolution without its bias, as a matrix product, whose gradients are faster."""
+    """A 1x1 convolution without its bias. As a matrix product it has faster gradients, unless the CPU has AVX-512."""
+    if AVX512 and _eager_on_cpu(x):  # which torch's convolutions use on every make, and its matrix products do not
+        return F.conv2d(x, layer.weight)
     return F.linear(x.permute(0, 2, 3, 1), layer.weight.flatten(1)).permute(0, 3, 1, 2)
 
 

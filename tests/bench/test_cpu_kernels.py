@@ -8,12 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
+from bench.nets.cpu.simd import LANES
 from bench.nets.layers import conv, group_norm
 from bench.nets.operations import activate, convolve, dropout
 from bench.nets.unet import UNet
 from methods.noise import Noise
 
-SIDES, CHANNELS = st.integers(1, 13), st.sampled_from([16, 32, 48])
+SIDES, CHANNELS = st.integers(1, 13), st.sampled_from([LANES, 2 * LANES, 3 * LANES])
 
 
 def random_weights(module):
@@ -69,15 +70,15 @@ def test_winograd_and_its_gradients_are_the_plain_convolution(images, height, wi
 def test_threads_may_share_the_work_unevenly(shape):
     torch.set_num_threads(3)
     try:
-        check_convolution(*shape, 16, 32)
+        check_convolution(*shape, LANES, 2 * LANES)
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(1)
 
 
 def test_an_input_of_the_wrong_width_is_refused():
-    with pytest.raises(RuntimeError, match="to have 16 channels"):
-        convolve(conv(16, 16, (3, 3)), torch.zeros(1, 32, 4, 4))
+    with pytest.raises(RuntimeError, match=f"to have {LANES} channels"):
+        convolve(conv(LANES, LANES, (3, 3)), torch.zeros(1, 2 * LANES, 4, 4))
 
 
 def check_activation(x, rate=0.0, tolerance=1e-5):
@@ -91,7 +92,7 @@ def check_activation(x, rate=0.0, tolerance=1e-5):
     )
 
 
-@given(st.integers(1, 4), SIDES, SIDES, st.sampled_from([16, 48, 160]), st.sampled_from([0.0, 0.1, 0.9]))
+@given(st.integers(1, 4), SIDES, SIDES, st.sampled_from([LANES, 96, 160]), st.sampled_from([0.0, 0.1, 0.9]))
 def test_the_fused_activation_and_its_gradients_are_the_plain_ones(images, height, width, channels, rate):
     torch.manual_seed(0)
     check_activation(torch.randn(images, channels, height, width) + torch.randn(channels, 1, 1), rate)
@@ -99,22 +100,22 @@ def test_the_fused_activation_and_its_gradients_are_the_plain_ones(images, heigh
 
 def test_a_large_mean_does_not_cancel_the_variance():
     torch.manual_seed(0)
-    check_activation(1000 + torch.randn(2, 16, 30, 30), tolerance=1e-4)  # the mean itself rounds by 3e-5
+    check_activation(1000 + torch.randn(2, LANES, 30, 30), tolerance=1e-4)  # the mean itself rounds by 3e-5
 
 
 @pytest.mark.parametrize("bad", [torch.nan, torch.inf])
 def test_a_value_that_is_not_finite_spreads_to_its_own_example_alone(bad):
-    x = torch.randn(2, 16, 4, 4)
+    x = torch.randn(2, LANES, 4, 4)
     x[0, 0, 0, 0] = bad
-    for output in (activate(group_norm(16), x), convolve(conv(16, 16, (3, 3)), x)):
+    for output in (activate(group_norm(LANES), x), convolve(conv(LANES, LANES, (3, 3)), x)):
         assert not output[0].isfinite().all() and output[1].isfinite().all()
 
 
 @pytest.mark.parametrize(("grid", "variant"), [((7, 10), "ddpmpp"), ((8, 8), "ddpm"), ((9,), "ddpmpp")])
 def test_the_whole_network_agrees(grid, variant):
-    model = random_weights(UNet(2, 16, grid, width=16, multipliers=[1, 2], blocks=1, dropout=0.1, variant=variant))
+    model = UNet(2, LANES, grid, width=LANES, multipliers=[1, 2], blocks=1, dropout=0.1, variant=variant)
 
     def call(model, x, time):
         return model(x, time, None, Noise.seeded(3, 0))
 
-    assert_agree(call, call, model, [torch.randn(3, *grid, 2), torch.rand(3)], "ActivationBackward", 1e-4)
+    assert_agree(call, call, random_weights(model), [torch.randn(3, *grid, 2), torch.rand(3)], "ActivationBackward", 1e-4)

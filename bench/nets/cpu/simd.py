@@ -12,9 +12,12 @@ import numba
 import torch
 from llvmlite import ir
 from numba import types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16  # one cache line; LLVM splits a vector over as many registers as the CPU needs
+# Numba files its cache by these same features, so machines that share a cache never mix widths.
+AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+LANES = 32 if AVX512 else 16  # two registers, so that six sums keep the multipliers busy
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits of a float32
 
