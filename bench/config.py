@@ -46,6 +46,7 @@ class Eval(Section):
     samples: Annotated[int, Field(ge=8, le=10_000_000)]
     fid_mode: Literal["legacy_tensorflow", "clean", "legacy_pytorch"]
     features: Literal["pixels", "inception", "dinov2"]
+    dinov2_reference: Several | None = None  # run requests stored by 0.1.0 lack it
 
 
 class Runtime(Section):

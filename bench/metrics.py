@@ -25,7 +25,7 @@ METRICS = {
     "nll_ode": Metric("NLL, ODE", ("ode_examples", "ode_tolerance", "importance_samples")),
     "fid": Metric("FID", ("samples", "fid_mode"), features="inception"),
     "kid": Metric("KID", ("samples", "fid_mode"), features="inception"),
-    "fd_dinov2": Metric("FD (DINOv2-S)", features="dinov2"),
+    "fd_dinov2": Metric("FD (DINOv2-S)", ("samples", "dinov2_reference"), features="dinov2"),
     "fd_pixels": Metric("FD (pixels)", features="pixels"),
     "precision": Metric("Precision", ("samples", "features", "fid_mode"), "higher"),
     "recall": Metric("Recall", ("samples", "features", "fid_mode"), "higher"),

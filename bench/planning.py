@@ -53,6 +53,8 @@ def _measurement(metric: str, config: Config, data: Dataset, method: Method | st
     measurement = Measurement(metric=metric, settings={k: getattr(config.eval, k) for k in METRICS[metric].settings})
     for key in {"examples", "ode_examples"} & measurement.settings.keys():
         measurement.settings[key] = min(measurement.settings[key] or len(data.test), len(data.test))
+    if (config.eval.dinov2_reference or len(data.reference)) >= len(data.reference):
+        measurement.settings.pop("dinov2_reference", None)  # the whole training set is one protocol, however asked for
     if METRICS[metric].uses_samples:
         measurement.settings["nfe"] = config.nfe
         measurement.sampler = _sampler(config, method)

@@ -44,6 +44,7 @@ eval:
   samples: 1000
   fid_mode: legacy_tensorflow # clean or legacy_pytorch
   features: pixels # for precision and recall: pixels, inception or dinov2
+  dinov2_reference: null # training examples that fd_dinov2 compares with; null is all
 
 runtime: # how the work is done; never part of a run's identity
   device: auto

@@ -57,6 +57,18 @@ class Frechet:
         shift = np.square(self.reference.mean - other.mean).sum()
         return max(0.0, float(shift + self.reference.covariance.trace() + other.covariance.trace() - 2 * cross))
 
+    def standard_error(self, other: Moments, batches: Iterable[np.ndarray]) -> float | None:
+        """Of the distance, from the draw of the (N, F) batches whose moments are `other`, by the delta method.
+
+        An example at c from their mean has the influence 2(μ' − μ)·c + ‖c‖² − cᵀΣ^½ (Σ^½ Σ' Σ^½)^−½ Σ^½ c.
+        """
+        values, vectors = np.linalg.eigh(self.root.T @ other.covariance @ self.root)
+        kept = values > 1e-14 * values.max(initial=0)
+        transport, shift = self.root @ (vectors[:, kept] * values[kept] ** -0.25), other.mean - self.reference.mean
+        centred = (block - other.mean for block in _in_blocks(batches))
+        influence = [2 * c @ shift + np.square(c).sum(1) - np.square(c @ transport).sum(1) for c in centred]
+        return standard_error(np.concatenate(influence))
+
 
 def kernel_distance(a: np.ndarray, b: np.ndarray, block: int = 1000) -> tuple[float, float | None]:
     """KID: unbiased MMD² with the kernel (x·y/F + 1)³, averaged over disjoint blocks, and its standard error."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -52,9 +52,8 @@ class Features:
     def shuffled(self, name: str, source: np.ndarray, count: int | None = None) -> ExampleSet:
         return self.real(name, source, subset(np.arange(len(source)), count))
 
-    @cached_property
-    def reference(self) -> ExampleSet:
-        return self.shuffled("reference", self.data.reference)
+    def reference(self, count: int | None = None) -> ExampleSet:
+        return self.shuffled("reference", self.data.reference, count)
 
     def _pixels(self, x: np.ndarray) -> np.ndarray:
         values = (
@@ -72,11 +71,11 @@ class Features:
         )
         return iter(ExampleSet.generated(chunks))
 
-    def reference_moments(self, name: str) -> Moments:
+    def reference_moments(self, name: str, count: int | None = None) -> Moments:
         if name == "pixels":
-            return moments(self.of(self.reference, name))
-        path = self.folder / f"{name}.npz"
+            return moments(self.of(self.reference(count), name))
+        path = self.folder / (f"{name}-{count}.npz" if count else f"{name}.npz")
         if self.workers.ranks.any(not path.exists()):
-            save_arrays(path, moments(self.of(self.reference, name))._asdict())
+            save_arrays(path, moments(self.of(self.reference(count), name))._asdict())
         with np.load(path) as file:
             return Moments(**file)

@@ -3,6 +3,7 @@
 import importlib.util
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from bench import devices
 from bench.config import Cache
 from bench.data.download import Asset, fetch
 from bench.errors import UserError
+from bench.nets.operations import project
 
 TORCHSCRIPT = Asset(
     "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/metrics/inception-2015-12-05.pt",
@@ -60,6 +62,9 @@ def _dinov2(folder: Path, device: torch.device) -> Callable[[np.ndarray], torch.
     from transformers import Dinov2Model
 
     model = Dinov2Model.from_pretrained(folder).to(device).eval()
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear):  # twice as fast on AMD's CPUs
+            layer.forward = partial(project, weight=layer.weight, bias=layer.bias)  # type: ignore[assignment]
     mean, std = (torch.tensor(values, device=device)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
 
     def embed(images: np.ndarray) -> torch.Tensor:

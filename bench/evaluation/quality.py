@@ -46,13 +46,19 @@ class Quality:
         self.test = features.shuffled("test", self.data.test)
         self._test_histogram = cache(lambda offset: histogram(self.data, self.test, offset))
 
-    def _frechet(self, network: str) -> Score:
-        distance = distances.Frechet(self.features.reference_moments(network))
-        return lambda x: Result(value=distance(distances.moments(self.features.of(x, network))), n=x.chunks.count)
+    def _frechet(self, network: str, reference: int | None) -> Score:
+        distance = distances.Frechet(self.features.reference_moments(network, reference))
+
+        def score(examples: ExampleSet) -> Result:
+            moments = distances.moments(self.features.of(examples, network))
+            stderr = distance.standard_error(moments, self.features.of(examples, network))
+            return Result(value=distance(moments), stderr=stderr, n=examples.chunks.count)
+
+        return score
 
     def _compared(self, metric: str, network: str, count: int) -> Score:
         count = min(count, MOST_COMPARED)
-        real = first_rows(self.features.of(self.features.reference, network), count)
+        real = first_rows(self.features.of(self.features.reference(), network), count)
 
         def score(examples: ExampleSet) -> Result:
             fake = first_rows(self.features.of(examples, network), count)
@@ -109,25 +115,25 @@ class Quality:
         rows = np.random.RandomState(0).randint(len(data.reference), size=count)
         return "training examples drawn with replacement", features.real("resampled", data.reference, rows)
 
-    def _scorer(self, metric: str, network: str | None, count: int) -> Score:
+    def _scorer(self, metric: str, network: str | None, count: int, reference: int | None) -> Score:
         if metric in HISTOGRAM_METRICS:
             return self._histograms(metric)
         if network is None:
             return self._copied if metric == "copied" else self._extreme_mass
-        return self._compared(metric, network, count) if metric in PAIRWISE else self._frechet(network)
+        return self._compared(metric, network, count) if metric in PAIRWISE else self._frechet(network, reference)
 
     def measure(self, metric: str, settings: dict[str, Any], samples: Chunks) -> Result:
         calls = int(samples.read(0)["calls"])
         if metric.startswith("out_of_range"):
             return _mean(np.concatenate([part[metric] for part in samples])).model_copy(update={"nfe": calls})
-        network = feature_network(metric, settings)
-        score = self._scorer(metric, network, samples.count)
+        network, reference = feature_network(metric, settings), settings.get("dinov2_reference")
+        score = self._scorer(metric, network, samples.count, reference)
         result = score(ExampleSet.generated(samples))
         result.nfe = calls
         result.details["histogram"] = histogram(self.data, ExampleSet.generated(samples)).round(5).tolist()
         result.details["real_histogram"] = self._test_histogram(0.0).round(5).tolist()
         if network:
-            result.details |= {"features": network, "reference_examples": len(self.data.reference)}
+            result.details |= {"features": network, "reference_examples": reference or len(self.data.reference)}
         if floor := self._floor(metric, samples.count):
             real = score(floor[1])
             result.baseline, result.baseline_stderr, result.details["floor"] = real.value, real.stderr, floor[0]

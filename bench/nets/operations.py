@@ -67,11 +67,17 @@ def convolve(
     return h if gain == 1 else h.mul_(gain)
 
 
+def project(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x Wᵀ + b of (B, N, C) or (B, H, W, C)."""
+    if AVX512 and _eager_on_cpu(x):  # torch's convolutions use it on every make of CPU, and its matrix products do not
+        grid = x.reshape(len(x), -1, *x.shape[-2:]).permute(0, 3, 1, 2)
+        return F.conv2d(grid, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+    return F.linear(x, weight, bias)
+
+
 def mix_channels(layer: nn.Conv2d, x: Tensor) -> Tensor:
-    """A 1x1 convolution without its bias. As a matrix product it has faster gradients, unless the CPU has AVX-512."""
-    if AVX512 and _eager_on_cpu(x):  # which torch's convolutions use on every make, and its matrix products do not
-        return F.conv2d(x, layer.weight)
-    return F.linear(x.permute(0, 2, 3, 1), layer.weight.flatten(1)).permute(0, 3, 1, 2)
+    """A 1x1 convolution without its bias."""
+    return project(x.permute(0, 2, 3, 1), layer.weight.flatten(1)).permute(0, 3, 1, 2)
 
 
 def upsample(x: Tensor, size: torch.Size) -> Tensor:

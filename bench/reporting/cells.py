@@ -63,12 +63,16 @@ def legend(records: Sequence[Record]) -> list[str]:
             if density
             else "NLL is in nats per example, and ≤ marks an upper bound."
         )
+    if any(record.metric.startswith("fd_") for record in good):
+        notes.append("FD is a Fréchet distance in the features named. It is not FID, and does not compare with one.")
     if any(record.kind == "loose bound" for record in good):
         notes.append("A loose bound keeps a gap even with a perfect network: judge that method by its ODE bound.")
     if errors := [abs(record.details["solver_error"]) for record in good if "solver_error" in record.details]:
         notes.append(f"The ODE solver's estimated error is at most {max(errors):.2g} nats.")
     if floors := sorted({record.details["floor"] for record in good if "floor" in record.details}):
         notes.append(f"Real data: {' or '.join(floors)}, scored in place of the samples.")
+    for sizes in sorted({tuple(record.data.sizes[split] for split in ("train", "valid", "test")) for record in good}):
+        notes.append("The data have {:,} training, {:,} validation and {:,} test examples.".format(*sizes))
     code = {c for r in good for c in (r.provenance.get("code"), *r.provenance.get("training", {}).get("code", ()))}
     if len(code) > 1:
         notes.append(f"These records come from {len(code)} states of the code; each record names its own.")

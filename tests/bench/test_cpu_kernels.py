@@ -118,4 +118,6 @@ def test_the_whole_network_agrees(grid, variant):
     def call(model, x, time):
         return model(x, time, None, Noise.seeded(3, 0))
 
-    assert_agree(call, call, random_weights(model), [torch.randn(3, *grid, 2), torch.rand(3)], "ActivationBackward", 1e-4)
+    assert_agree(
+        call, call, random_weights(model), [torch.randn(3, *grid, 2), torch.rand(3)], "ActivationBackward", 1e-4
+    )

@@ -18,6 +18,7 @@ from torch_fidelity.metric_prc import prc_features_to_metric
 from bench import check_fid, run
 from bench.config import Cache
 from bench.data import toys, user
+from bench.data.dataset import subset
 from bench.data.download import Asset
 from bench.evaluation import distances, features
 from bench.evaluation.chunks import Chunks, Workers, save_arrays
@@ -51,6 +52,14 @@ def test_the_frechet_distance_of_degenerate_sets():
     assert frechet(np.ones((9, 3)), np.zeros((9, 3))) == 3
     with pytest.raises(FloatingPointError, match="NaN"):
         frechet(A, B * np.nan)
+
+
+@pytest.mark.parametrize("count", [15, 400])  # fewer and more examples than features
+def test_the_error_of_a_frechet_distance_is_its_spread_over_fresh_draws(count):
+    distance, random = distances.Frechet(distances.moments([A])), np.random.RandomState(1)
+    draws = [(x, distances.moments([x])) for x in random.exponential(2, (300, count, 20))]
+    errors = [distance.standard_error(moments, np.array_split(x, 3)) for x, moments in draws]
+    assert np.mean(errors) == pytest.approx(np.std([distance(moments) for _, moments in draws]), rel=0.2)
 
 
 @given(st.integers(2, 3000), st.integers(1, 40))
@@ -194,6 +203,19 @@ def test_check_fid_tells_agreement_from_disagreement(images, stand_in):
     for shift, status in ((0, 0), (0.01, 1)):
         np.savez("cache/inception/cifar10_legacy_tensorflow_train_32.npz", mu=x.mean(0) + shift, sigma=np.cov(x.T))
         assert check_fid.main(["dataset=file", "dataset.path=images.npy", "runtime.device=cpu"]) == status
+
+
+def test_a_smaller_reference_is_a_protocol_of_its_own(images, monkeypatch):
+    monkeypatch.setattr(features, "weights", lambda *_: None)
+    monkeypatch.setattr(features, "extractor", lambda *_: pooled)
+    command = [*QUICK, "dataset=file", "dataset.path=images.npy", "train.images=32", "eval.samples=10"]
+    assert run.main([*command, "metrics=[fd_dinov2]", "eval.dinov2_reference=30,null,90,500"]) == 0
+    records = {record.settings.get("dinov2_reference"): record for record in found(metric="fd_dinov2")}
+    assert set(records) == {30, None}
+    for count, record in records.items():
+        real = pooled(subset(images.reference, count))
+        assert record.baseline == pytest.approx(frechet(real, pooled(images.test)), rel=1e-4)
+        assert record.details["reference_examples"] == len(real) and record.stderr > 0
 
 
 def test_dinov2_features_are_the_class_token_of_a_normalised_image():
