@@ -161,6 +161,8 @@ class Execution:
 def execute(run: Run, ranks: Ranks, stop: Stop, *, train_only: bool = False, download: bool = True) -> bool:
     """Whether all went well. A failure is recorded and logged, and an interruption is raised."""
     with _exclusive(run, ranks, stop):
+        if ranks.leader and not run.finished:
+            run.set_aside_orphans()
         training = [] if run.trained else [Measurement(metric=THROUGHPUT)]
         pending, grids = ranks.share((training, []) if train_only else (run.pending(), run.pending_grids()))
         if not pending and not grids:

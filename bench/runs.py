@@ -1,5 +1,6 @@
 """A run, its measurements, and where their files are. This is what a job is given."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -132,6 +133,22 @@ class Run(BaseModel):
         """A run that is being tried again has not failed yet."""
         for measurement in self.pending():
             self.record_path(measurement).unlink(missing_ok=True)
+
+    def set_aside_orphans(self) -> None:
+        """Training anew need not repeat lost weights, so what was measured on them must not share the new ones' row."""
+        if any(self.folder.glob("*.pt")):
+            return
+        measured = [
+            path
+            for path in self.records_folder.glob("*.json")
+            if any(record.status == "ok" for record in records.read([path])[0])
+        ]
+        if measured:
+            shelf = self.config.results_dir / "superseded" / f"{self.name}-{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
+            shelf.mkdir(parents=True)
+            for path in [*self.records_folder.glob("*.png"), *measured]:
+                path.rename(shelf / path.name)
+            log.warning("The weights of %s are gone, so it starts again. Its old records are in %s", self.label, shelf)
 
     def announce(self) -> None:
         """Leave the request in the run's folder, for bench.status and for loading the run later."""

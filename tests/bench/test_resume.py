@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import socket
 from pathlib import Path
@@ -135,3 +136,18 @@ class TestTwoRanks:
         assert run.main(command) == 0
         assert work_done("step") == 2 * 4 + 6
         assert_undisturbed_to_rounding()
+
+
+def test_records_of_deleted_weights_never_share_a_row_with_new_ones(bits):
+    assert run.main([*bits, "metrics=[nll_variational]"]) == 0
+    before = {path.name: path.read_bytes() for path in Path("results/records").glob("*/*")}
+    shutil.rmtree("results/runs")
+    assert run.main([*bits, "metrics=[nll_variational]"]) == 0
+    assert found(metric="nll_variational") and not list(Path("results").rglob("*.pt"))
+
+    assert run.main([*bits, "metrics=[fd_pixels]"]) == 0
+    assert {record.metric for record in found()} == {"fd_pixels", "train_images_per_s"}
+    assert {path.name: path.read_bytes() for path in Path("results/superseded").glob("*/*")} == before
+
+    assert run.main([*bits, "metrics=[nll_variational]"]) == 0
+    assert {record.metric for record in found()} == {"fd_pixels", "nll_variational", "train_images_per_s"}
