@@ -42,8 +42,9 @@ def record(method="one", seed=0, shift=0.0, dataset="binarized_mnist", source=No
         "n": 100,
     }
     defaults |= {"value": nll.mean(), "stderr": nll.std(ddof=1) / 10, "per_example": nll.tolist(), "baseline": 200.0}
+    sizes = {"train": 800, "valid": 100, "test": 100}
     data = DataSummary(
-        source=source or dataset, fingerprint="f00", domain="binary", classes=2, dimensions=784, sizes={}
+        source=source or dataset, fingerprint="f00", domain="binary", classes=2, dimensions=784, sizes=sizes
     )
     names = {"dataset": dataset, "method": method, "space": "Gaussian", "net": "small"}
     return Record(
