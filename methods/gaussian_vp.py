@@ -18,6 +18,7 @@ from methods.schedule import VPSchedule, scalar
 T_MIN = 1e-5
 # EDM's constants, for data in [−1, 1]; other coordinates scale them by their reach.
 EDM_DATA_SCALE, EDM_LOG_MEAN, EDM_LOG_SPREAD = 0.5, -1.2, 1.2
+FARTHEST_ESTIMATE = 4.0  # in reaches; wide, so that a model can still be seen to leave the range
 
 
 def signal_and_noise(time: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
@@ -159,11 +160,19 @@ class GaussianVP(FlowMethod):
         z_0 = self.coordinates.encode(x)
         return signal * z_0, self.coordinates.log_jacobian(x) + z_0[0].numel() * math.log(signal)
 
+    def _sampling_estimate(self, net: Network, state: Tensor, time: float) -> Tensor:
+        """`denoise`, held within ±(4·reach + σ/√α). The second term is what an error of 1 in ε̂ adds.
+
+        In the far tails a network extrapolates to impossible values, and each step would push the state further out.
+        """
+        limit = FARTHEST_ESTIMATE * self.coordinates.reach + math.exp(time / 2)
+        return self.denoise(net, state, times(time, state)).clamp(-limit, limit)
+
     def read_out(self, net: Network, state: Tensor, time: float, noise: Noise) -> Draw:
         if self.posterior_form:
             values = self.draw_classes(net, state, time, noise)
         else:
-            values = self.coordinates.decode(self.denoise(net, state, times(time, state)))
+            values = self.coordinates.decode(self._sampling_estimate(net, state, time))
         return Draw(values, self.coordinates.decode(state / steps.signal(time)))
 
     def samplers(self) -> dict[str, Sampler]:
@@ -182,5 +191,5 @@ class GaussianVP(FlowMethod):
             grid = steps.uniform_grid(self.noisy_time, self.sample_time, points, self.schedule)
         else:
             grid = steps.karras_grid(self.noisy_time, self.sample_time, points)
-        state = solver(lambda z, time: self.denoise(net, z, times(time, z)), self.sample_prior(noise), grid, noise)
+        state = solver(partial(self._sampling_estimate, net), self.sample_prior(noise), grid, noise)
         return self.read_out(net, state, grid[-1], noise)

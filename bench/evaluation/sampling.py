@@ -23,7 +23,7 @@ def draw(subject: Subject, sampler: str, calls: int, count: int, chunk: int) -> 
     values = result.values.cpu().numpy()
     state = values if result.state is None else result.state.cpu().numpy()
     if not np.isfinite(values).all():
-        raise FloatingPointError(f"the {sampler} sampler gave values that are not finite. Raise nfe")
+        raise FloatingPointError(f"the {sampler} sampler gave values that are not finite. Raise nfe, or try another")
     return {
         "x": subject.data.quantize(values),
         "out_of_range": outside(subject.data, values),

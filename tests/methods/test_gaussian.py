@@ -99,3 +99,40 @@ def test_deterministic_samplers_converge_at_second_order(sampler):
     draws = [method.samplers()[sampler](lambda z, time: 0 * z, calls, Noise.seeded(1, 0)) for calls in (81, 161)]
     coarse, fine = (abs(float(draw.state - truth)) for draw in draws)
     assert 3.3 < coarse / fine < 4.8
+
+
+def central_data():
+    return Domain.fit("interval", 0, torch.tensor(stats.norm(0.5, 0.1).ppf((torch.arange(1000) + 0.5) / 1000))[:, None])
+
+
+@pytest.mark.parametrize("family", [GaussianVP, LogisticNormal])
+@pytest.mark.parametrize("sampler", ["dpmpp_sde", "dpmpp", "heun", "ancestral", "euler_maruyama"])
+def test_a_network_that_extrapolates_badly_cannot_carry_samples_away(family, sampler):
+    strayed = torch.zeros(2000, dtype=torch.bool)
+
+    def steep_in_the_tails(z, time):  # as a trained MLP is, where it saw no data
+        strayed.logical_or_(z.flatten().abs() > 3)
+        return 200 * (z - z.clamp(-3, 3))
+
+    sample = family(central_data()).samplers()[sampler]
+    values = sample(steep_in_the_tails, 200, Noise.seeded(2000, 0)).values
+    exact = sample(lambda z, time: 0 * z, 200, Noise.seeded(2000, 0)).values
+    assert set(strayed.tolist()) == {False, True}
+    assert torch.equal(values[~strayed], exact[~strayed])
+    assert (values - 0.5).abs().max() < 2.1
+
+
+@pytest.mark.parametrize("prediction", ["direct", "noise", "edm"])
+def test_an_ordinary_network_gets_the_published_sampler(prediction):
+    method = GaussianVP(central_data(), prediction)
+
+    def imperfect(z, time):  # at high noise, a small error in ε̂ puts ẑ_0 far outside the data's range
+        return z + 0.2 * z.sin() if prediction == "noise" else 0.2 * z.sin()
+
+    noise = Noise.seeded(200, 0)
+    grid = gaussian_samplers.karras_grid(method.noisy_time, method.sample_time, 30)
+    state = gaussian_samplers.heun_in_noise_ratio(
+        lambda z, time: method.denoise(imperfect, z, times(time, z)), method.sample_prior(noise), grid, noise
+    )
+    expected = method.coordinates.decode(method.denoise(imperfect, state, times(grid[-1], state)))
+    assert torch.equal(method.samplers()["heun"](imperfect, 59, Noise.seeded(200, 0)).values, expected)
