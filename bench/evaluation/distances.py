@@ -1,11 +1,10 @@
-"""Distances between sets of feature vectors, and between histograms."""
+"""Distances between sets of feature vectors."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.special import rel_entr
 
 NEIGHBOURS = 3
 _BLOCK = 1024
@@ -100,13 +99,3 @@ def covered(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
         radii = torch.from_numpy(nearest(block, blocks, NEIGHBOURS + 1)[:, -1])
         inside |= (_distances(queries, block) <= radii + 1e-5).any(1)
     return inside.numpy()
-
-
-def jensen_shannon(p: np.ndarray, q: np.ndarray) -> float:
-    """½KL(p‖m) + ½KL(q‖m) with m = (p + q)/2, in nats."""
-    middle = (p + q) / 2
-    return float(rel_entr(p, middle).sum() + rel_entr(q, middle).sum()) / 2
-
-
-def hellinger(p: np.ndarray, q: np.ndarray) -> float:
-    return float(np.sqrt(np.square(np.sqrt(p) - np.sqrt(q)).sum() / 2))

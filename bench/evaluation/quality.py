@@ -1,20 +1,18 @@
 """Sample metrics. Each is measured on the samples, and then on as many real examples to show its floor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.stats import wasserstein_distance
 
-from bench.data.dataset import Dataset
-from bench.evaluation import distances
+from bench.evaluation import distances, histograms
 from bench.evaluation.chunks import Chunks
 from bench.evaluation.example_sets import ExampleSet, Features, first_rows
+from bench.evaluation.histograms import BINS, histogram
 from bench.metrics import HISTOGRAM_METRICS, feature_network
 from bench.records import Result
 
-BINS = 100
 MOST_COMPARED = 10_000  # examples in the metrics whose cost is quadratic
 MOST_SORTED = 5_000_000  # values in W1 of continuous data
 PAIRWISE = ("kid", "precision", "recall")
@@ -25,19 +23,6 @@ Score = Callable[[ExampleSet], Result]
 
 def _mean(values: np.ndarray) -> Result:
     return Result(value=values.mean(), stderr=distances.standard_error(values), n=len(values))
-
-
-def histogram(data: Dataset, examples: ExampleSet, offset: float = 0.0) -> np.ndarray:
-    """Shares of all values: by level, or in 100 left-closed bins. Values out of range are lost, not renormalised."""
-    counts, values = np.zeros(()), 0
-    for x in examples:
-        if data.discrete:
-            counts = counts + np.bincount(x.ravel(), minlength=data.classes)
-        else:
-            edges = (np.arange(BINS + 1 + (offset > 0)) - offset) / BINS
-            counts = counts + np.histogram(x.astype(np.float64), edges)[0]
-        values += x.size
-    return counts / values
 
 
 class Quality:
@@ -83,22 +68,25 @@ class Quality:
         ends = (((v <= width) | (v >= 1 - width)).mean(1) for v in self.features.of(examples, "pixels"))
         return _mean(np.concatenate(list(ends)))
 
-    def _w1(self, examples: ExampleSet, p: np.ndarray, q: np.ndarray) -> float:
-        if self.data.discrete:
-            return float(np.abs(np.cumsum(p - q)).sum() / (self.data.classes - 1))
-        rows = max(1, MOST_SORTED // self.data.test[0].size)
-        return wasserstein_distance(first_rows(examples, rows).ravel(), first_rows(self.test, rows).ravel())
-
     def _histograms(self, metric: str) -> Score:
+        data, q = self.data, self._test_histogram(0.0)
+
         def score(examples: ExampleSet) -> Result:
-            p, q = histogram(self.data, examples), self._test_histogram(0.0)
+            bins: Iterable[np.ndarray] = (histograms.bins_of(data, x)[0] for x in examples)
             details = {}
-            if metric == "w1":
-                return Result(value=self._w1(examples, p, q), n=examples.chunks.count)
-            distance = distances.jensen_shannon if metric == "jsd" else distances.hellinger
-            if not self.data.discrete:  # an atom on a bin edge makes the plain value jump
-                details["offset_bins"] = distance(histogram(self.data, examples, 0.5), self._test_histogram(0.5))
-            return Result(value=distance(p, q), n=examples.chunks.count, details=details)
+            if metric != "w1":
+                between = histograms.jensen_shannon if metric == "jsd" else histograms.hellinger
+                distance = between(histogram(data, examples), q)
+                if not data.discrete:  # an atom on a bin edge makes the plain value jump
+                    details["offset_bins"] = between(histogram(data, examples, 0.5), self._test_histogram(0.5)).value
+            elif data.discrete:
+                distance = histograms.wasserstein(histogram(data, examples), q, np.linspace(0, 1, data.classes))
+            else:
+                rows = max(1, MOST_SORTED // data.test[0].size)
+                distance, own = histograms.unbinned_wasserstein(first_rows(examples, rows), first_rows(self.test, rows))
+                bins = [own]
+            stderr = distance.standard_error(bins)
+            return Result(value=distance.value, stderr=stderr, n=examples.chunks.count, details=details)
 
         return score
 

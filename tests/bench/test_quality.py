@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from cleanfid import fid as cleanfid
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import jensenshannon
+from scipy.stats import wasserstein_distance
 from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
 from torch_fidelity.metric_prc import prc_features_to_metric
 
@@ -20,7 +22,7 @@ from bench.config import Cache
 from bench.data import toys, user
 from bench.data.dataset import subset
 from bench.data.download import Asset
-from bench.evaluation import distances, features
+from bench.evaluation import distances, features, histograms
 from bench.evaluation.chunks import Chunks, Workers, save_arrays
 from bench.evaluation.example_sets import Features
 from bench.evaluation.quality import Quality
@@ -79,8 +81,17 @@ def test_kid_precision_and_recall_agree_with_the_libraries():
 
 def test_histogram_distances():
     p, q = np.array([0.5, 0.5, 0]), np.array([0.1, 0.2, 0.7])
-    assert distances.jensen_shannon(p, q) == pytest.approx(jensenshannon(p, q) ** 2)
-    assert distances.hellinger(p, q) == pytest.approx(np.sqrt(1 - np.sqrt(p * q).sum()))
+    assert histograms.jensen_shannon(p, q).value == pytest.approx(jensenshannon(p, q) ** 2)
+    assert histograms.hellinger(p, q).value == pytest.approx(np.sqrt(1 - np.sqrt(p * q).sum()))
+
+
+@given(st.integers(0, 1000), st.integers(1, 3))
+def test_bins_and_w1_agree_with_the_libraries(seed, decimals):
+    random, data = np.random.RandomState(seed), SimpleNamespace(discrete=False)
+    a, b = (random.uniform(-0.1, 1.1, shape).round(decimals).astype(np.float32) for shape in ((50, 4), (30, 4)))
+    assert histograms.unbinned_wasserstein(a, b)[0].value == pytest.approx(wasserstein_distance(a.ravel(), b.ravel()))
+    expected = np.histogram(a.astype(np.float64), np.arange(101) / 100)[0] / a.size
+    np.testing.assert_allclose(histograms.histogram(data, np.array_split(a, 3)), expected)
 
 
 def measure(data, metric, x):
@@ -98,6 +109,21 @@ def test_the_toy_metrics_reproduce_the_known_floor_and_the_bin_edge_trap():
     assert measure(data, "hellinger", shifted).value == pytest.approx(0.63, abs=0.01)
     assert jsd.baseline < 2e-4 and jsd.details["offset_bins"] < 2e-4
     assert measure(data, "w1", data.test + 0.03).value == pytest.approx(0.03)
+
+
+@pytest.mark.parametrize("metric", ["w1", "jsd", "hellinger"])
+@pytest.mark.parametrize("levels", [True, False])
+def test_the_error_of_a_histogram_distance_is_its_spread_over_fresh_draws(metric, levels):
+    random = np.random.RandomState(0)
+
+    def draw(power):  # an example's values move together, so only whole examples are independent
+        x = 0.8 * random.rand(1000, 1) ** power + 0.2 * random.rand(1000, 6)
+        return (16 * x).astype(np.uint8) if levels else x.astype(np.float32)
+
+    np.save("values.npy", np.vstack([draw(1) for _ in range(50)]))
+    data = user.load(Cache(folder=Path("cache")), path="values.npy", domain="quantized" if levels else "interval")
+    results = [measure(data, metric, draw(2)) for _ in range(100)]
+    assert np.mean([r.stderr for r in results]) == pytest.approx(np.std([r.value for r in results]), rel=0.2)
 
 
 @pytest.fixture
