@@ -45,18 +45,31 @@ def quality_against_calls(group: Group) -> Iterator[Picture]:
     for index, (_, column) in enumerate(sorted(grouped(records, comparison.column_key).items())):
         sample, y = column[0], METRICS[column[0].metric].label
         if len({record.settings["nfe"] for record in column}) > 1:
-            rows = [
-                {"method": labels[r.run_id], "sampler": r.sampler, "network calls": r.nfe, y: r.value} for r in column
-            ]
-            figure, (axis,) = panels(1, size=(6, 3.4))
-            _lines(axis, pd.DataFrame(rows), "network calls", y, style="sampler", markers=True)
+            point = ["method", "sampler", "network calls"]
+            frame = pd.DataFrame(
+                [(labels[r.run_id], r.sampler, r.nfe, r.value, r.stderr) for r in column], columns=[*point, y, "error"]
+            )
+            legend_rows = frame.method.nunique() + frame.sampler.nunique() + 2
+            figure, (axis,) = panels(1, size=(7, max(3.4, 0.25 * legend_rows)))
+            _lines(axis, frame, "network calls", y, style="sampler", markers=True)
+            one_seed, values = frame.drop_duplicates(point, keep=False).dropna(), frame[y]
+            axis.vlines(
+                one_seed["network calls"],
+                one_seed[y] - one_seed.error,
+                one_seed[y] + one_seed.error,
+                colors=list(one_seed.method.map(_palette(frame.method))),
+                linewidth=1,
+            )
             if sample.baseline:
-                axis.axhline(sample.baseline, color="grey", linestyle=":")
-            axis.set(xscale="log", yscale="log")
+                axis.set_title(f"Real data score {sample.baseline:.3g}")
+                if sample.baseline > min(values) / 4:  # a line far below would flatten the curves
+                    axis.axhline(sample.baseline, color="grey", linestyle=":")
+            axis.set(xscale="log", yscale="log" if max(values) > 3 * min(values) else "linear")
             for scale in (axis.xaxis, axis.yaxis):
                 scale.set_major_formatter("{x:g}")
-                scale.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in "235" else "")
-            caption = f"{y} of {sample.n:,} samples against network calls; the dotted line is real data."
+                scale.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in "25" else "")
+            caption = f"{y} of {sample.n:,} samples against network calls; a dotted line is real data."
+            caption += " Bands are the standard deviation over seeds, and bars the standard error of one seed."
             yield render(figure, f"calls-{group.name}-{sample.metric}-{index}", f"{caption} {group.description}.")
 
 

@@ -144,7 +144,13 @@ def distance_table(data: OnData) -> Iterator[Table]:
         lines.sort(key=lambda line: line[0].text)
         if column.sample.baseline is not None:
             lines.append(
-                [EMPTY, Cell("real data"), Cell(cells.number(column.sample.baseline)), EMPTY, Cell("measured")]
+                [
+                    EMPTY,
+                    Cell("real data"),
+                    Cell(cells.number(column.sample.baseline, column.sample.baseline_stderr)),
+                    EMPTY,
+                    Cell("measured"),
+                ]
             )
         sections.append(Section(column.heading, lines))
     lines = [
@@ -187,7 +193,9 @@ def toy_table(data: OnData) -> Iterator[Table]:
         for row, summary, cell in zip(column.rows, column.summaries, column.cells, strict=True):
             lines.setdefault((row.label, f"{row.sampler}, {row.calls}", _seeds(summary).text), {})[sample.metric] = cell
         if sample.baseline is not None:
-            lines.setdefault(("real data", "", ""), {})[sample.metric] = Cell(cells.number(sample.baseline))
+            lines.setdefault(("real data", "", ""), {})[sample.metric] = Cell(
+                cells.number(sample.baseline, sample.baseline_stderr)
+            )
     for (heading, count), lines in merged.items():
         rows = [
             [*map(Cell, who), *(found.get(metric, EMPTY) for metric in HISTOGRAM_METRICS)]
