@@ -12,23 +12,26 @@ from bench.evaluation.distances import standard_error
 BINS = 100
 
 
-def bins_of(data: Dataset, x: np.ndarray, offset: float = 0.0) -> tuple[np.ndarray, int]:
-    """The bin (N, D) of each value, and the number of bins, which is also the bin of a value out of range."""
-    x = x.reshape(len(x), -1)
-    if data.discrete:
-        return x, data.classes
-    count = BINS + (offset > 0)
-    edges = (np.arange(count + 1) - offset) / BINS
-    return np.where(x < edges[0], count, np.digitize(x, edges) - 1 - (x == edges[-1])), count
+def _edges(offset: float = 0.0) -> np.ndarray:
+    return (np.arange(BINS + 1 + (offset > 0)) - offset) / BINS
 
 
 def histogram(data: Dataset, batches: Iterable[np.ndarray], offset: float = 0.0) -> np.ndarray:
     """Shares of all values: by level, or in 100 left-closed bins. Values out of range are lost, not renormalised."""
-    counts = np.zeros(())
+    counts, values = np.zeros(()), 0
     for x in batches:
-        bins, count = bins_of(data, x, offset)
-        counts = counts + np.bincount(bins.ravel(), minlength=count + 1)
-    return counts[:-1] / counts.sum()
+        if data.discrete:
+            counts = counts + np.bincount(x.ravel(), minlength=data.classes)
+        else:
+            counts = counts + np.histogram(x.astype(np.float64), _edges(offset))[0]
+        values += x.size
+    return counts / values
+
+
+def bins_of(data: Dataset, x: np.ndarray) -> np.ndarray:
+    """Where `histogram` counts each value, (N, D). A value out of range is one past the last bin."""
+    x = x.reshape(len(x), -1)
+    return x if data.discrete else np.where(x < 0, BINS, np.digitize(x, _edges()) - 1 - (x == 1))
 
 
 class Distance(NamedTuple):

@@ -72,7 +72,7 @@ class Quality:
         data, q = self.data, self._test_histogram(0.0)
 
         def score(examples: ExampleSet) -> Result:
-            bins: Iterable[np.ndarray] = (histograms.bins_of(data, x)[0] for x in examples)
+            bins: Iterable[np.ndarray] = (histograms.bins_of(data, x) for x in examples)
             details = {}
             if metric != "w1":
                 between = histograms.jensen_shannon if metric == "jsd" else histograms.hellinger

@@ -21,6 +21,11 @@ def number(value: float, spread: float | None = None) -> str:
     return text if spread is None else f"{text} ± {spread:.{decimals}f}"
 
 
+def baseline(record: Record) -> str:
+    """What real data or independent pixels score, with its standard error."""
+    return "" if record.baseline is None else number(record.baseline, record.baseline_stderr)
+
+
 def bits_per_dimension(nats: float, record: Record) -> str:
     return f"{nats / math.log(2) / record.data.dimensions:.4f}"
 

@@ -108,7 +108,7 @@ def table(group: Group, metrics: Iterable[str]) -> Table:
         keys = [key for key, part in columns.items() if part[0].metric == metric]
         for key, differs in zip(keys, differences([protocol(columns[key][0]) for key in keys]), strict=True):
             sample = next((record for record in columns[key] if record.status == "ok"), columns[key][0])
-            base = "" if sample.baseline is None else cells.number(sample.baseline, sample.baseline_stderr)
+            base = cells.baseline(sample)
             base_row = "independent pixels" if metric in LIKELIHOODS else "real data"
             add(heading_of(sample, differs), column_cells(table_rows, key, sample), base_row, base)
             if metric in LIKELIHOODS and sample.status == "ok":

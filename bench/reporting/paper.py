@@ -102,9 +102,8 @@ def likelihood_table(data: OnData) -> Iterator[Table]:
                 behind = EMPTY if summary is best else Cell("+" + cells.number(*difference(summary, best)[:2]))
             lines.append([Cell(row.label), cell, bits, behind, _seeds(summary)])
         if sample.baseline is not None:
-            baseline = cells.number(sample.baseline, sample.baseline_stderr)
             bits = Cell(cells.bits_per_dimension(sample.baseline, sample))
-            lines.append([Cell("independent pixels"), Cell(baseline), bits, EMPTY, EMPTY])
+            lines.append([Cell("independent pixels"), Cell(cells.baseline(sample)), bits, EMPTY, EMPTY])
         if good or not density or sample.metric == "nll_ode":
             sections.append(Section(column.heading, lines))
     header = [
@@ -143,15 +142,7 @@ def distance_table(data: OnData) -> Iterator[Table]:
         ]
         lines.sort(key=lambda line: line[0].text)
         if column.sample.baseline is not None:
-            lines.append(
-                [
-                    EMPTY,
-                    Cell("real data"),
-                    Cell(cells.number(column.sample.baseline, column.sample.baseline_stderr)),
-                    EMPTY,
-                    Cell("measured"),
-                ]
-            )
+            lines.append([EMPTY, Cell("real data"), Cell(cells.baseline(column.sample)), EMPTY, Cell("measured")])
         sections.append(Section(column.heading, lines))
     lines = [
         [Cell(space), Cell(name), Cell(value), EMPTY, _cite(*rest)]
@@ -193,9 +184,7 @@ def toy_table(data: OnData) -> Iterator[Table]:
         for row, summary, cell in zip(column.rows, column.summaries, column.cells, strict=True):
             lines.setdefault((row.label, f"{row.sampler}, {row.calls}", _seeds(summary).text), {})[sample.metric] = cell
         if sample.baseline is not None:
-            lines.setdefault(("real data", "", ""), {})[sample.metric] = Cell(
-                cells.number(sample.baseline, sample.baseline_stderr)
-            )
+            lines.setdefault(("real data", "", ""), {})[sample.metric] = Cell(cells.baseline(sample))
     for (heading, count), lines in merged.items():
         rows = [
             [*map(Cell, who), *(found.get(metric, EMPTY) for metric in HISTOGRAM_METRICS)]

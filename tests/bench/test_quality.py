@@ -92,6 +92,8 @@ def test_bins_and_w1_agree_with_the_libraries(seed, decimals):
     assert histograms.unbinned_wasserstein(a, b)[0].value == pytest.approx(wasserstein_distance(a.ravel(), b.ravel()))
     expected = np.histogram(a.astype(np.float64), np.arange(101) / 100)[0] / a.size
     np.testing.assert_allclose(histograms.histogram(data, np.array_split(a, 3)), expected)
+    counts = np.bincount(histograms.bins_of(data, a).ravel(), minlength=101)
+    np.testing.assert_allclose(counts[:100] / a.size, expected)
 
 
 def measure(data, metric, x):
